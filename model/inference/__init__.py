@@ -1,0 +1,1 @@
+"""Tensor in, labels out: resampling, normalising and the sliding window."""

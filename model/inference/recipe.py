@@ -1,0 +1,47 @@
+"""How a model wants its input prepared and its windows blended. Needs no torch.
+
+Triples are in the network's axis order: (z, y, x) after `orientation` and `transpose`.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from model.network.config import Triple
+
+
+@dataclass(frozen=True)
+class CtNormalisation:
+    """(clip(value, low, high) - mean) / sd, with numbers from the training data."""
+
+    mean: float
+    sd: float
+    low: float
+    high: float
+    scheme: Literal["ct"] = "ct"
+    masked: bool = False  # zero whatever lies outside the scan's non-zero region
+
+
+@dataclass(frozen=True)
+class ZScore:
+    """Each scan's own mean and standard deviation."""
+
+    scheme: Literal["zscore"] = "zscore"
+    masked: bool = False  # take them from the non-zero region alone, and zero the rest
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are those of models trained here; the rest serve imported checkpoints."""
+
+    spacing_mm: tuple[float, float, float]
+    normalisation: tuple[CtNormalisation | ZScore, ...]  # one per channel
+    window: Triple
+    # "lps": turn the scan so that x, y, z run to the left, back and head. "stored": leave it.
+    # "axial": leave an axial scan, and permute any other.
+    orientation: Literal["lps", "stored", "axial"] = "lps"
+    transpose: Triple = (0, 1, 2)
+    mirror_axes: tuple[int, ...] = ()  # averaged over at inference
+    normalise_first: bool = True  # before resampling, rather than after
+    separate_z: bool = True  # resample thick slices in plane, and by nearest between them
+    windowing: Literal["nnunet", "monai"] = "nnunet"  # placement, weights and what is averaged
+    transposed_export_spacing: bool = False  # nnU-Net v1 exports with the spacing still transposed

@@ -1,0 +1,1 @@
+"""Fused operations, each a Triton version beside its plain torch twin."""

@@ -1,0 +1,1 @@
+"""Mask and scan to measurements, pictures and DICOM objects."""

@@ -1,0 +1,1 @@
+"""Files to volumes with geometry, and back."""

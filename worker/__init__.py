@@ -1,0 +1,1 @@
+"""Job records, and the two ways to run a job."""
