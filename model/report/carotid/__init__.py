@@ -1,0 +1,1 @@
+"""Per-side carotid measurements from a vessel and plaque mask."""
