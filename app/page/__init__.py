@@ -1,0 +1,1 @@
+"""The web page: static files, with nothing to build."""
