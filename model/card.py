@@ -1,15 +1,19 @@
 """`model.json`: everything about a model but its weights. Needs no torch."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from model.inference.recipe import Recipe
 from model.network.config import NetworkConfig, Preset
 
+CAROTID_LABELS = {1: "vessel", 2: "plaque"}
+
+Millimetres = tuple[float, float, float]
+
 
 class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Channel(_Part):
@@ -24,7 +28,9 @@ class TrainingData(_Part):
     credit: str = ""
     cases: int | None = None
     # The smallest and largest voxel side over the cases, in the network's axis order.
-    spacing_range_mm: tuple[tuple[float, float, float], tuple[float, float, float]] | None = None
+    spacing_range_mm: tuple[Millimetres, Millimetres] | None = None
+    # Likewise the scans' sides: voxels times spacing, before cropping.
+    extent_range_mm: tuple[Millimetres, Millimetres] | None = None
 
 
 class Validation(_Part):
@@ -51,4 +57,36 @@ class ModelCard(_Part):
 
     @property
     def is_carotid(self) -> bool:
-        return self.labels == {1: "vessel", 2: "plaque"}
+        return self.labels == CAROTID_LABELS
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        network, recipe = self.network, self.recipe
+        names = [*self.labels.values(), *self.regions]
+        rules = {
+            "the network needs one class per label, and one for background": (
+                network.classes == len(self.labels) + 1
+            ),
+            "there must be 1 to 255 labels, with values from 1 to 65535": (
+                0 < len(self.labels) < 2**8 and all(0 < value < 2**16 for value in self.labels)
+            ),
+            "labels and regions must all have different names": len(set(names)) == len(names),
+            "a region must be made of labels": all(
+                values and set(values) <= self.labels.keys() for values in self.regions.values()
+            ),
+            "each of the network's inputs needs a channel and a normalisation": (
+                network.in_channels == len(self.channels) == len(recipe.normalisation)
+            ),
+            f"the window must be a multiple of {network.divisor}": all(
+                side > 0 and side % step == 0
+                for side, step in zip(recipe.window, network.divisor, strict=True)
+            ),
+            "the spacing must be positive": min(recipe.spacing_mm) > 0,
+            "transpose and mirror_axes must name the axes 0, 1 and 2": (
+                sorted(recipe.transpose) == [0, 1, 2] and set(recipe.mirror_axes) <= {0, 1, 2}
+            ),
+        }
+        for rule, holds in rules.items():
+            if not holds:
+                raise ValueError(rule)
+        return self

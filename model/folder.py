@@ -1,0 +1,109 @@
+"""A model on disk: `model.json` beside `model.safetensors`. Needs no torch."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ValidationError
+from safetensors.numpy import save
+
+from model.atomic import replacing
+from model.card import ModelCard
+from model.errors import Refused
+
+CARD_FILE = "model.json"
+WEIGHTS_FILE = "model.safetensors"
+BUNDLED_DIR = Path(__file__).parent / "bundled"
+
+log = logging.getLogger(__name__)
+
+
+class UnknownModel(Refused):
+    code = "unknown_model"
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    name: str
+    path: Path
+    card: ModelCard
+
+    @cached_property
+    def weights_sha256(self) -> str:
+        with (self.path / WEIGHTS_FILE).open("rb") as weights:
+            return hashlib.file_digest(weights, "sha256").hexdigest()
+
+
+def default_models_dir() -> Path:
+    return Path(os.environ.get("BISEGMAMBA_MODELS_DIR") or "models")
+
+
+def list_models(models_dir: Path | None = None) -> list[ModelFolder]:
+    """Installed models, then bundled ones. A damaged one is logged and left out."""
+    models = []
+    for path in _named_folders(models_dir).values():
+        try:
+            models.append(_open(path))
+        except Refused as refusal:
+            log.warning("%s", refusal)
+    return models
+
+
+def find_model(name_or_dir: str | Path, models_dir: Path | None = None) -> ModelFolder:
+    """The installed or bundled model of that name, or else the model in that folder."""
+    named = _named_folders(models_dir)
+    path = named.get(name_or_dir) if isinstance(name_or_dir, str) else None
+    path = path or Path(name_or_dir).expanduser()
+    if not (path / CARD_FILE).is_file():
+        raise UnknownModel(
+            f"There is no model '{name_or_dir}' (available: {', '.join(named) or 'none'}); make one"
+            " with `python -m model.train` or `bisegmamba import`."
+        )
+    return _open(path)
+
+
+def save_model(
+    path: Path, card: ModelCard, state: Mapping[str, NDArray[Any]], *, overwrite: bool = False
+) -> None:
+    """Writes the two files and leaves the rest of the folder alone."""
+    if not overwrite and any((path / name).exists() for name in (CARD_FILE, WEIGHTS_FILE)):
+        raise Refused(f"{path} already holds a model; choose another folder or overwrite it.")
+    path.mkdir(parents=True, exist_ok=True)
+    with replacing(path / CARD_FILE) as new_card, replacing(path / WEIGHTS_FILE) as new_weights:
+        new_card.write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        new_weights.write_bytes(save({k: np.asarray(v, order="C") for k, v in state.items()}))
+
+
+def _named_folders(models_dir: Path | None) -> dict[str, Path]:
+    """An installed model hides a bundled one of the same name."""
+    named: dict[str, Path] = {}
+    for parent in (models_dir or default_models_dir(), BUNDLED_DIR):
+        for card in sorted(parent.glob(f"*/{CARD_FILE}")):
+            named.setdefault(card.parent.name, card.parent)
+    return named
+
+
+def _open(path: Path) -> ModelFolder:
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
+    try:
+        card = ModelCard.model_validate_json((path / CARD_FILE).read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeError) as error:
+        raise Refused(f"The {CARD_FILE} of model '{path.name}' cannot be read.") from error
+    except ValidationError as error:
+        problems = error.errors()
+        if any(problem["loc"] == ("format",) for problem in problems):
+            raise Refused(f"Model '{path.name}' needs a newer release of bisegmamba.") from error
+        where = ".".join(map(str, problems[0]["loc"])) or "its contents"
+        raise Refused(
+            f"The {CARD_FILE} of model '{path.name}' is not valid in {where}: {problems[0]['msg']}."
+        ) from error
+    if not (path / WEIGHTS_FILE).is_file():
+        raise Refused(f"Model '{path.name}' has no {WEIGHTS_FILE}.")
+    return ModelFolder(path.name, path, card)

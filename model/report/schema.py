@@ -1,0 +1,37 @@
+"""report.json, and the names of the files saved beside it. Needs only pydantic."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from model.report.carotid.schema import CarotidReport
+
+MASK_FILE = "mask.nii.gz"
+UNCERTAINTY_FILE = "uncertainty.nii.gz"
+REPORT_FILE = "report.json"
+
+
+class ModelSummary(BaseModel):
+    """Enough of a model to reopen and remeasure a result without its folder."""
+
+    name: str
+    sha256: str  # of the weights
+    synthetic: bool  # trained on phantoms, so not for real scans
+    channels: tuple[str, ...]
+    labels: dict[int, str]
+    regions: dict[str, tuple[int, ...]] = {}
+
+
+class Report(BaseModel):
+    """Volumes are keyed by label or region name. It holds no patient's name or id."""
+
+    format: Literal[1] = 1
+    model: ModelSummary
+    scan: dict[str, Any]
+    volumes_ml: dict[str, float]
+    # These two come from the network's probabilities, so a mask that was only measured has neither.
+    volume_ranges_ml: dict[str, tuple[float, float]] = {}  # low, high
+    uncertainty_score: float | None = None  # 0 to 1; review the highest first
+    warnings: list[str] = []
+    seconds: dict[str, float] = {}  # by stage
+    carotid: CarotidReport | None = None
