@@ -1,0 +1,81 @@
+"""Matching the scans of an input to the channels of a model, never by guessing."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from model.errors import Refused
+from model.scans.geometry import same_grid
+from model.scans.scan import Scan
+from model.scans.series import Candidate, choose
+
+# BraTS renamed its sequences in 2023, and both sets of names are in use.
+_SYNONYMS = ({"t1", "t1n", "t1w"}, {"t1c", "t1ce", "t1gd"}, {"t2", "t2w"}, {"t2f", "flair"})
+
+
+def read_channels(
+    candidates: Sequence[Candidate], names: Sequence[str], series: str | None
+) -> Scan:
+    """One scan with a volume for each of `names`, in their order, on the grid of the first."""
+    rules = series.split(",") if series else []
+    if len(rules) == len(names):
+        chosen = [choose(candidates, rule) for rule in rules]
+    elif rules or len(candidates) == 1:
+        return _from_one_file(choose(candidates, series).load(), names)
+    else:
+        chosen = _by_name_or_index(candidates, names)
+    if len(set(chosen)) < len(names):
+        raise _unmatched(names)
+
+    scans = [candidate.load() for candidate in chosen]
+    volumes = []
+    for name, scan in zip(names, scans, strict=True):
+        volume = same_grid(scan.volume, scans[0].volume)
+        if volume is None or len(scan.volumes) > 1:
+            raise Refused(f"Channel {name} is not one volume on the grid of channel {names[0]}.")
+        volumes.append(volume)
+    warnings = dict.fromkeys(warning for scan in scans for warning in scan.warnings)
+    return replace(scans[0], volumes=tuple(volumes), warnings=tuple(warnings))
+
+
+def _from_one_file(scan: Scan, names: Sequence[str]) -> Scan:
+    if len(scan.volumes) != len(names):
+        raise _unmatched(names)
+    warning = f"The volumes of the 4D file were taken to be {', '.join(names)}, in that order."
+    return replace(scan, warnings=(*scan.warnings, warning))
+
+
+def _by_name_or_index(candidates: Sequence[Candidate], names: Sequence[str]) -> list[Candidate]:
+    named = [[c for c in candidates if _channel_in(c.description, names) == n] for n in names]
+    indexed = [
+        [c for c in candidates if re.search(rf"_{index:04}(\.|$)", c.description)]
+        for index in range(len(names))
+    ]
+    complete = [found for found in (named, indexed) if all(len(one) == 1 for one in found)]
+    if not complete or complete[0] != complete[-1]:
+        raise _unmatched(names)
+    return [one for (one,) in complete[0]]
+
+
+def _channel_in(description: str, names: Sequence[str]) -> str | None:
+    """The channel named last, so that "T2 FLAIR" is FLAIR and "t1_study_t2" is T2."""
+    words = f" {_words(description)} "
+    found = [
+        (words.rfind(f" {alias} ") + len(alias), len(alias), alias == _words(name), name)
+        for name in names
+        for alias in next((s for s in _SYNONYMS if _words(name) in s), {_words(name)})
+        if f" {alias} " in words
+    ]
+    return max(found)[-1] if found else None
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
+
+
+def _unmatched(names: Sequence[str]) -> Refused:
+    return Refused(
+        f"The model needs {len(names)} channels ({', '.join(names)}): give one scan for each, "
+        f"named after its channel, numbered _0000 to _{len(names) - 1:04} in that order, "
+        "or listed in `series` with commas between."
+    )

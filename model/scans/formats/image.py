@@ -1,0 +1,111 @@
+"""What a header says of a volume, and the one reader of the voxels behind it."""
+
+import io
+import math
+import posixpath
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model.errors import Refused
+from model.scans.damage import refusing_damage
+from model.scans.entry import Entry, Opener
+from model.scans.geometry import check_affine
+from model.scans.limits import check_voxels
+from model.scans.scan import Format
+from model.scans.sources import file_entry
+from model.scans.values import rescale
+
+if TYPE_CHECKING:
+    from nibabel import Nifti1Header
+
+_CHUNK_BYTES = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class ImageFile:
+    format: Format
+    sizes: tuple[int, ...]  # fastest axis first
+    dtype: np.dtype[Any]
+    affine: NDArray[np.float64]
+    data: Entry
+    offset: int = 0  # in `data`; -1 where the voxels are whatever ends it
+    decode: Opener = nullcontext  # what the bytes from `offset` on are packed with
+    spatial_axes: tuple[int, ...] = (0, 1, 2)
+    slope: float = 1
+    intercept: float = 0
+    warnings: tuple[str, ...] = ()
+    nifti_header: "Nifti1Header | None" = None
+    fields: Mapping[str, Any] = field(default_factory=dict)  # of a NRRD header
+
+    @property
+    def shape_zyx(self) -> tuple[int, ...]:
+        return tuple(self.sizes[axis] for axis in reversed(self.spatial_axes))
+
+    @property
+    def volumes(self) -> int:
+        return math.prod(n for axis, n in enumerate(self.sizes) if axis not in self.spatial_axes)
+
+    def read(self) -> NDArray[Any]:
+        """The voxels, [volume, z, y, x]."""
+        check_voxels(self.sizes)
+        check_affine(self.affine)
+        with refusing_damage("The scan file"), self.data.content() as file:
+            stored = np.empty(self.sizes[::-1], self.dtype)
+            if self.offset >= 0:
+                file.seek(self.offset)
+            elif file.seek(0, io.SEEK_END) >= stored.nbytes:
+                file.seek(-stored.nbytes, io.SEEK_END)
+            with self.decode(file) as stream:
+                _read_into(stored, stream)
+        if not stored.dtype.isnative:
+            stored = stored.byteswap(inplace=True).view(stored.dtype.newbyteorder())
+        values = rescale(stored, self.slope, self.intercept)
+        spatial = [-1 - axis for axis in reversed(self.spatial_axes)]
+        return np.moveaxis(values, spatial, (-3, -2, -1)).reshape(-1, *self.shape_zyx)
+
+
+def check_sizes(sizes: Sequence[int]) -> None:
+    if min(sizes) < 1:
+        raise Refused("The scan's header is damaged: it gives a size of zero or less.")
+    if len(sizes) < 3:
+        raise single_slice()
+
+
+def single_slice() -> Refused:
+    return Refused("The input is a 2D image or a single slice, and a 3D scan is needed.")
+
+
+def no_orientation(reason: str) -> Refused:
+    return Refused(f"The scan has no orientation ({reason}), so left cannot be told from right.")
+
+
+def companion(header: Entry, names: Sequence[str], entries: Sequence[Entry]) -> Entry:
+    """The data file of a detached header: the first of `names` that the input holds.
+
+    Beyond the input, only the folder of a header that the user named on their own disk is tried.
+    """
+    for name in (name.replace("\\", "/") for name in names):
+        wanted = posixpath.normpath(header.name.parent / name).casefold()
+        for entry in entries:
+            if posixpath.normpath(entry.name).casefold() == wanted:
+                return entry
+        if header.path and not name.startswith("/") and ".." not in name.split("/"):
+            path = header.path.parent / name
+            if path.is_file():
+                return file_entry(path, name)
+    raise Refused("The header's data file is missing: it must come with the header, beside it.")
+
+
+def _read_into(array: NDArray[Any], stream: IO[bytes] | Any) -> None:
+    room = array.reshape(-1).view(np.uint8).data
+    while room:
+        count = stream.readinto(room[:_CHUNK_BYTES])
+        if not count:
+            raise EOFError
+        room = room[count:]
+    stream.read(_CHUNK_BYTES)  # reaching the end of a compressed stream checks its checksum

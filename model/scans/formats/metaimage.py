@@ -1,0 +1,99 @@
+"""MetaImage headers, attached (.mha) or detached (.mhd)."""
+
+import io
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import IO, Any
+
+import numpy as np
+from isal import igzip_lib
+
+from model.errors import Refused
+from model.scans.entry import Entry
+from model.scans.formats.image import ImageFile, check_sizes, companion
+from model.scans.limits import MAX_HEADER_BYTES
+
+_TYPES = {
+    **{"CHAR": "i1", "SHORT": "i2", "INT": "i4", "LONG": "i4", "LONG_LONG": "i8"},
+    **{"UCHAR": "u1", "USHORT": "u2", "UINT": "u4", "ULONG": "u4", "ULONG_LONG": "u8"},
+    **{"FLOAT": "f4", "DOUBLE": "f8"},
+}
+_SYNONYMS = {
+    "Origin": "Offset",
+    "Position": "Offset",
+    "Rotation": "TransformMatrix",
+    "Orientation": "TransformMatrix",
+    "ElementByteOrderMSB": "BinaryDataByteOrderMSB",
+}
+
+
+def parse(entry: Entry, entries: Sequence[Entry]) -> ImageFile:
+    fields, offset = _fields(entry)
+
+    def flag(key: str, default: str = "False") -> bool:
+        return fields.get(key, default).startswith(("T", "t", "1"))
+
+    def numbers(key: str, default: Any) -> Any:
+        return np.array(fields[key].split(), float) if key in fields else default
+
+    sizes = tuple(map(int, fields["DimSize"].split()))
+    check_sizes(sizes)
+    data_file = fields["ElementDataFile"]
+    if not flag("BinaryData", "True") or data_file.startswith("LIST") or "%" in data_file:
+        raise Refused("The MetaImage holds text or a list of files; save it as one .mha file.")
+    data = entry
+    if data_file.upper() != "LOCAL":
+        data = replace(companion(entry, [data_file], entries), decompress=nullcontext)
+        offset = 0
+
+    axes = len(sizes)
+    directions = numbers("TransformMatrix", np.eye(axes)).reshape(axes, axes).T
+    spacing = numbers("ElementSpacing", numbers("ElementSize", np.ones(axes)))
+    affine = np.eye(4)
+    affine[:3, :3] = directions[:3, :3] * spacing[:3]
+    affine[:3, 3] = numbers("Offset", np.zeros(axes))[:3]
+    assumed = "The header gives no orientation; it was taken to be LPS, as ITK does."
+    byte_order = ">" if flag("BinaryDataByteOrderMSB") else "<"
+    return ImageFile(
+        "metaimage",
+        (int(fields.get("ElementNumberOfChannels", 1)), *sizes),
+        np.dtype(byte_order + _TYPES[fields["ElementType"].removeprefix("MET_")]),
+        affine,
+        data,
+        int(fields.get("HeaderSize", 0)) or offset,
+        _Inflater if flag("CompressedData") else nullcontext,
+        spatial_axes=(1, 2, 3),
+        warnings=() if "TransformMatrix" in fields else (assumed,),
+    )
+
+
+def _fields(entry: Entry) -> tuple[dict[str, str], int]:
+    """The header, and its length in bytes. ElementDataFile is always its last line."""
+    with entry.content() as stream:
+        head = io.BytesIO(stream.read(MAX_HEADER_BYTES))
+    fields = {}
+    for line in head:
+        key, _, value = map(str.strip, line.decode(errors="replace").partition("="))
+        fields[_SYNONYMS.get(key, key)] = value
+        if key == "ElementDataFile":
+            return fields, head.tell()
+    raise EOFError
+
+
+class _Inflater(io.RawIOBase):
+    """A zlib stream as a file."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._zlib = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_ZLIB)
+
+    def readinto(self, buffer: Any) -> int:
+        data = b""
+        while not data and not self._zlib.eof:
+            packed = b""
+            if self._zlib.needs_input and not (packed := self._file.read(2**20)):
+                raise EOFError
+            data = self._zlib.decompress(packed, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)

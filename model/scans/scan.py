@@ -1,0 +1,79 @@
+"""A scan as read: its volumes, and what writers need to know of where they came from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model.scans.orientation import axis_codes
+from model.scans.volume import Volume
+
+if TYPE_CHECKING:
+    from nibabel import Nifti1Header
+    from pydicom import Dataset
+
+Format = Literal["nifti", "nrrd", "metaimage", "dicom", "memory"]
+
+
+@dataclass(frozen=True)
+class ScanFile:
+    """A file kept under another name than its user gave it. `name` is never used as a path."""
+
+    path: Path
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class SourceSlice:
+    header: "Dataset"  # without pixels; the frames of one file share it
+    frame: int  # within its file, from 0
+    position_lps_mm: NDArray[np.float64]  # of its first pixel
+
+
+@dataclass(frozen=True, eq=False)
+class DicomSource:
+    """Unless `resampled`, `slices[z]` is the source of `voxels[z]`, pixel for pixel."""
+
+    slices: tuple[SourceSlice, ...]
+    resampled: bool
+    number: int | None
+    description: str
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    volumes: tuple[Volume, ...]  # the channels, on one grid
+    format: Format = "memory"
+    modality: str | None = None  # only DICOM records it
+    warnings: tuple[str, ...] = ()
+    nifti_header: "Nifti1Header | None" = None
+    dicom: DicomSource | None = None
+
+    @property
+    def volume(self) -> Volume:
+        return self.volumes[0]
+
+    def describe(self) -> dict[str, Any]:
+        """How the scan was read, as JSON. It holds nothing that identifies the patient."""
+        voxels, affine = self.volume.voxels, self.volume.affine
+        series = self.dicom and {
+            "number": self.dicom.number,
+            "description": self.dicom.description,
+            "slices": len(self.dicom.slices),
+        }
+        return {
+            "format": self.format,
+            "modality": self.modality,
+            "series": series,
+            "channels": len(self.volumes),
+            "shape_xyz": list(voxels.shape[::-1]),
+            "spacing_xyz_mm": [round(side, 6) for side in self.volume.spacing_zyx_mm[::-1]],
+            "orientation": axis_codes(affine),
+            "affine_lps_mm": (affine.round(6) + 0.0).tolist(),
+            "dtype": voxels.dtype.name,
+            "value_range": [voxels.min().item(), voxels.max().item()],
+            "resampled": bool(self.dicom and self.dicom.resampled),
+            "warnings": list(self.warnings),
+        }

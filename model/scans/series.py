@@ -1,0 +1,97 @@
+"""Choosing among the scans that one input holds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from model.errors import Refused
+from model.scans.scan import Scan
+
+_MAX_LISTED = 20  # in the message; `SeveralSeries.series` holds them all
+
+
+@dataclass(frozen=True)
+class SeriesSummary:
+    number: int | None
+    description: str
+    slices: int
+    thickness_mm: float | None
+    choose: str  # a value of `series` that picks it
+
+    def __str__(self) -> str:
+        number = "" if self.number is None else f"{self.number} "
+        thickness = f" of {self.thickness_mm:g} mm" if self.thickness_mm else ""
+        how = "" if self.choose in (str(self.number), self.description) else f", as {self.choose}"
+        return f'{number}"{self.description}" ({self.slices} slices{thickness}{how})'
+
+
+class SeveralSeries(Refused):
+    code = "several_series"
+
+    def __init__(self, message: str, series: Sequence[SeriesSummary] = ()) -> None:
+        super().__init__(message)
+        self.series = list(series)
+
+
+class UnknownSeries(SeveralSeries):
+    code = "unknown_series"
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A DICOM series or a volume file, of which only the headers have been read."""
+
+    description: str  # a volume file's is its name
+    slices: int
+    thickness_mm: float | None
+    load: Callable[[], Scan]
+    number: int | None = None
+    uid: str = ""
+
+
+def choose(candidates: Sequence[Candidate], series: str | None) -> Candidate:
+    """The one candidate that `series` names, or the only one there is."""
+    rule = (series or "").strip()
+    found = matching(candidates, rule) if rule else candidates
+    if len(found) == 1:
+        return found[0]
+    summaries = [_summary(candidate, candidates) for candidate in found or candidates]
+    listed = "; ".join(map(str, summaries[:_MAX_LISTED]))
+    if len(summaries) > _MAX_LISTED:
+        listed += f"; and {len(summaries) - _MAX_LISTED} more"
+    if not found:
+        raise UnknownSeries(f"No series matches {rule!r}; the input holds {listed}.", summaries)
+    lead = f"{len(found)} series match {rule!r}" if rule else f"The input holds {len(found)} series"
+    raise SeveralSeries(f"{lead}, so choose one with `series`: {listed}.", summaries)
+
+
+def matching(candidates: Sequence[Candidate], rule: str) -> list[Candidate]:
+    """Those that fit the most exact reading of `rule` that any of them fits."""
+    text = _plain(rule)
+    # A bare number never means part of a description: "3" must not pick "Venous 3.0".
+    loose = not text.isdecimal()
+    readings: list[Callable[[int, Candidate], Any]] = [
+        lambda place, _: text == f"#{place}",
+        lambda _, c: text == c.uid or (not loose and (text.lstrip("0") or "0") == str(c.number)),
+        lambda _, c: text == _plain(c.description),
+        lambda _, c: loose and text in _plain(c.description),
+        lambda _, c: loose and fnmatchcase(_plain(c.description), text),
+    ]
+    for fits in readings:
+        if found := [c for place, c in enumerate(candidates, 1) if fits(place, c)]:
+            return found
+    return []
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _summary(candidate: Candidate, among: Sequence[Candidate]) -> SeriesSummary:
+    names = [] if candidate.number is None else [str(candidate.number)]
+    unique = (n for n in (*names, candidate.description) if n and matching(among, n) == [candidate])
+    choice = next(unique, f"#{among.index(candidate) + 1}")
+    return SeriesSummary(
+        candidate.number, candidate.description, candidate.slices, candidate.thickness_mm, choice
+    )

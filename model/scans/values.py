@@ -1,0 +1,59 @@
+"""Voxel values: scaling, the narrowest type that holds them, and what stands for no data."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+AIR_HU = -1000
+
+_INT16 = np.iinfo(np.int16)
+
+
+def fits_int16(low: float, high: float) -> bool:
+    return _INT16.min <= low and high <= _INT16.max
+
+
+def rescale(stored: NDArray[Any], slope: float = 1, intercept: float = 0) -> NDArray[Any]:
+    """stored * slope + intercept, as uint8 or int16 if that is exact and else as float32.
+
+    `stored` may be overwritten.
+    """
+    unscaled = slope == 1 and intercept == 0
+    if unscaled and stored.dtype in (np.uint8, np.int16, np.float32):
+        return stored
+    if stored.dtype.kind in "iu" and float(slope).is_integer() and float(intercept).is_integer():
+        ends = [int(end) * slope + intercept for end in (stored.min(), stored.max())]
+        if fits_int16(min(ends), max(ends)):
+            # Arithmetic modulo 2**16 is exact when the result is known to fit.
+            values = stored.view(np.uint16) if stored.itemsize == 2 else stored.astype(np.uint16)
+            if slope != 1:
+                values *= int(slope) % 2**16
+            if intercept:
+                values += int(intercept) % 2**16
+            return values.view(np.int16)
+    with np.errstate(all="ignore"):
+        floats = stored.astype(np.float32, copy=False)
+        if not unscaled:
+            floats *= slope
+            floats += intercept
+    return floats
+
+
+def background(lowest: float, modality: str | None) -> float:
+    """The value of "nothing here": air in CT, and otherwise zero or the lowest value below it.
+
+    Where the modality is not known, values far below zero mark a scan as CT.
+    """
+    is_ct = lowest < AIR_HU / 2 if modality in (None, "unknown") else modality == "CT"
+    return AIR_HU if is_ct else min(lowest, 0)
+
+
+def fill_non_finite(voxels: NDArray[Any], modality: str | None) -> list[str]:
+    """Replaces NaN and infinity with the background, in place, and returns the warnings."""
+    if voxels.dtype.kind != "f" or np.isfinite([voxels.min(), voxels.max()]).all():
+        return []
+    missing = ~np.isfinite(voxels)
+    voxels[missing] = 0
+    voxels[missing] = fill = background(float(voxels.min()), modality)
+    return [f"{np.count_nonzero(missing):,} voxels were NaN or infinite, and were set to {fill:g}."]
