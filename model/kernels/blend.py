@@ -1,0 +1,22 @@
+"""Adding one window's prediction into the volume."""
+
+from torch import Tensor
+
+from model.kernels import backend
+from model.kernels.lazy import Triple
+
+
+def blend(logits: Tensor, weight: Tensor, volume: Tensor, corner: Triple, softmax: bool) -> None:
+    """Adds weight [D, H, W] times logits [D, H, W, K], or their softmax, to volume [Z, Y, X, K].
+
+    The weight and the volume are fp32; the volume may be any strided view.
+    """
+    (z, y, x), (depth, height, width) = corner, weight.shape
+    window = volume[z : z + depth, y : y + height, x : x + width]
+    if backend.on_triton(logits) and window.shape == logits.shape:
+        from model.kernels import blend_triton
+
+        return blend_triton.blend(logits.contiguous(), weight.contiguous(), window, softmax)
+    # Softmax over a short last axis is several times slower than over a leading one.
+    value = logits.movedim(-1, 0).float()
+    window.movedim(-1, 0).addcmul_(value.softmax(0) if softmax else value, weight)

@@ -1,0 +1,50 @@
+"""Feature maps whose normalisation is still to be applied. All maps are [B, D, H, W, C].
+
+Instance norm is never a pass of its own. A producer leaves its raw output and per-channel sums; the
+consumer scales, shifts and activates while it loads.
+"""
+
+from typing import Literal, NamedTuple
+
+from torch import Tensor
+
+Activation = Literal["none", "relu", "leaky", "gelu"]
+Triple = tuple[int, int, int]
+
+
+class Lazy(NamedTuple):
+    """Stands for act(raw * norm[:, 0] + norm[:, 1])."""
+
+    raw: Tensor
+    norm: Tensor | None = None  # fp32 [B, 2, C]
+    act: Activation = "none"
+    sums: Tensor | None = None  # fp32 [B, parts, 2, C]: of raw and its square, if already known
+    rising: bool = False  # every scale is positive
+
+    @property
+    def pending(self) -> bool:
+        return self.norm is not None or self.act != "none"
+
+    @property
+    def voxels(self) -> int:
+        return self.raw.shape[1:4].numel()
+
+    @property
+    def channels(self) -> int:
+        return self.raw.shape[-1]
+
+
+Map = Tensor | Lazy
+
+
+def lazy(x: Map) -> Lazy:
+    return x if isinstance(x, Lazy) else Lazy(x)
+
+
+def channels_first(x: Tensor) -> Tensor:
+    """The NCDHW view that torch's layers take; its memory stays channels-last."""
+    return x.permute(0, 4, 1, 2, 3)
+
+
+def channels_last(x: Tensor) -> Tensor:
+    return x.permute(0, 2, 3, 4, 1).contiguous()
