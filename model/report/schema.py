@@ -21,6 +21,17 @@ class ModelSummary(BaseModel):
     labels: dict[int, str]
     regions: dict[str, tuple[int, ...]] = {}
 
+    @property
+    def groups(self) -> dict[str, tuple[int, ...]]:
+        """Everything that gets a volume, with its mask values: labels, then regions."""
+        return {name: (value,) for value, name in sorted(self.labels.items())} | self.regions
+
+    @property
+    def file_note(self) -> str:
+        """For a file's header; it fits the 79 characters of NIfTI's `descrip`."""
+        warning = "SYNTHETIC model, not for real scans. " if self.synthetic else ""
+        return f"{warning}BiSegMamba weights {self.sha256[:12]}"
+
 
 class Report(BaseModel):
     """Volumes are keyed by label or region name. It holds no patient's name or id."""
