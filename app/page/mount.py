@@ -8,12 +8,15 @@ from starlette.responses import FileResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from model.scans.colours import label_colour
+
 STATIC = Path(__file__).parent / "static"
 
 POLICY = "; ".join(
     [
         "default-src 'none'",
         "script-src 'self'",
+        "require-trusted-types-for 'script'",  # no string can be parsed as markup
         "style-src 'self'",
         "connect-src 'self'",
         "img-src 'self' data:",  # NiiVue carries its font and lighting as data URLs
@@ -48,5 +51,9 @@ def mount_page(app: FastAPI) -> None:
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
         return FileResponse(STATIC / "index.html", headers=_HEADERS)
+
+    @app.get("/static/palette.json", include_in_schema=False)
+    async def palette() -> dict[int, tuple[int, int, int]]:
+        return {value: label_colour(value) for value in range(1, 256)}
 
     app.mount("/static", _PageFiles(directory=STATIC), name="page")

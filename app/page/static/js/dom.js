@@ -1,0 +1,66 @@
+// Builds elements. Strings become text nodes, so nothing a user typed can turn into markup.
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+  }
+  return show(element, children);
+}
+
+/** Replaces an element's children. Lists are flattened, and null, false and "" are left out. */
+export function show(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+export function html(tag, attributes = {}, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+export function svg(tag, attributes = {}, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/** Says a sentence at the top of the page; without one, clears it. */
+export function alertUser(message) {
+  show(document.getElementById("alert"), message);
+}
+
+/** A button that is busy while its action runs, and reports the action's failure. */
+export function button(label, action, attributes = {}) {
+  async function onclick() {
+    if (element.ariaBusy) return;
+    element.ariaBusy = "true";
+    alertUser();
+    try {
+      await action();
+    } catch (error) {
+      alertUser(error.message);
+    } finally {
+      element.ariaBusy = null;
+    }
+  }
+  const element = html("button", { type: "button", onclick, ...attributes }, label);
+  return element;
+}
+
+/** Radio buttons drawn as one strip. `choices` maps each value to its label. */
+export function strip(label, choices, chosen, choose) {
+  const option = ([value, text]) =>
+    html(
+      "label",
+      {},
+      html("input", { type: "radio", name: label, checked: value === chosen, onchange: () => choose(value) }),
+      html("span", {}, text),
+    );
+  return html("div", { class: "strip", role: "radiogroup", "aria-label": label }, Object.entries(choices).map(option));
+}
+
+/** Makes `elements` the children of `parent` without moving those in place, which keep focus. */
+export function arrange(parent, elements) {
+  for (const child of [...parent.children]) if (!elements.includes(child)) child.remove();
+  elements.forEach((element, index) => {
+    if (parent.children[index] !== element) parent.insertBefore(element, parent.children[index] ?? null);
+  });
+}

@@ -1,0 +1,53 @@
+// One job's page: its progress, and then its result or the reason it has none.
+
+import { fetchBlob, fetchJson } from "../api.js";
+import { button, html, show } from "../dom.js";
+import { when } from "../format.js";
+import { poll } from "../poll.js";
+import { showResult } from "../result/result.js";
+import { cancel, isActive, needsSeries, statusText, syntheticBadge } from "./parts.js";
+import { failure, seriesChoice } from "./unfinished.js";
+
+function heading(job) {
+  async function erase() {
+    if (!confirm("Delete this job, its scan and all its results? This cannot be undone.")) return;
+    await fetchBlob(`jobs/${job.id}`, { method: "DELETE" });
+    location.replace("#/");
+  }
+  return html(
+    "header",
+    { class: "line" },
+    html("a", { class: "back", href: "#/", "aria-label": "All jobs" }, "←"),
+    html("h1", { class: "name", title: job.name }, html("bdi", {}, job.name)),
+    html("span", { class: "muted" }, `${job.model} · ${when(job.created_at)}`),
+    job.synthetic && syntheticBadge(),
+    button("Delete", erase, { class: "quiet end" }),
+  );
+}
+
+/** Shows progress until the job ends, and returns it as it ended. */
+async function follow(job, body, signal) {
+  const stage = html("h2", {}, statusText(job));
+  const bar = html("progress", { "aria-label": "Progress", value: job.progress });
+  const note = html("p", { class: "muted" }, "You can leave this page: the job goes on.");
+  show(body, html("section", { class: "card state" }, stage, bar, note, button("Cancel", () => cancel(job))));
+  await poll(async () => {
+    // The service answers at once when the job ends, and otherwise after the wait.
+    job = await fetchJson(`jobs/${job.id}?wait=0.5`, { signal });
+    show(stage, statusText(job));
+    bar.value = job.progress;
+    return isActive(job) ? 0 : undefined;
+  }, signal);
+  signal.throwIfAborted();
+  return job;
+}
+
+export async function showJob(main, id, signal) {
+  let job = await fetchJson(`jobs/${id}`, { signal });
+  const body = html("div", { class: "body" });
+  document.title = `${job.name} · BiSegMamba`;
+  show(main, html("div", { class: "job" }, heading(job), body));
+  if (isActive(job)) job = await follow(job, body, signal);
+  if (job.result) await showResult(body, job, signal);
+  else show(body, needsSeries(job) ? seriesChoice(job) : await failure(job, signal));
+}

@@ -1,0 +1,27 @@
+// What the job list and a job's own page both show.
+
+import { fetchJson } from "../api.js";
+import { html } from "../dom.js";
+import { percent, title } from "../format.js";
+
+export const jobUrl = (job) => `#/jobs/${job.id}`;
+
+export const isActive = (job) => job.status === "queued" || job.status === "running";
+
+export const needsSeries = (job) => job.error?.code === "several_series";
+
+export const cancel = (job) => fetchJson(`jobs/${job.id}/cancel`, { method: "POST" });
+
+export function syntheticBadge() {
+  return html("span", { class: "badge", title: "Trained on phantoms, not on patients" }, "Synthetic");
+}
+
+export function statusText(job) {
+  if (job.status === "queued" && job.position) return `Queued, number ${job.position} in line`;
+  if (job.status === "running") return `${title(job.stage ?? "running")} ${percent(job.progress)}`;
+  return needsSeries(job) ? "Choose a series" : title(job.status);
+}
+
+export function statusLabel(job) {
+  return html("span", { class: `status ${needsSeries(job) ? "attention" : job.status}` }, statusText(job));
+}

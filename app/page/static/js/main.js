@@ -1,0 +1,39 @@
+// Shows the view that the URL names: "#/jobs/ID" is one job, and anything else is the start page.
+
+import { alertUser, html, show } from "./dom.js";
+import { showJob } from "./jobs/job.js";
+import { showJobs } from "./jobs/list.js";
+import { showUpload } from "./upload/panel.js";
+
+const main = document.querySelector("main");
+let leave = new AbortController();
+
+async function showStart(signal) {
+  const upload = html("section", { class: "upload", "aria-label": "Upload" });
+  const jobs = html("section", { "aria-label": "Jobs" });
+  show(main, html("div", { class: "start" }, upload, jobs));
+  await Promise.all([showUpload(upload, signal), showJobs(jobs, signal)]);
+}
+
+async function route() {
+  leave.abort();
+  leave = new AbortController();
+  const { signal } = leave;
+  const id = location.hash.match(/^#\/jobs\/([\w-]+)$/)?.[1];
+  document.title = "BiSegMamba";
+  alertUser();
+  show(main);
+  try {
+    await (id ? showJob(main, id, signal) : showStart(signal));
+  } catch (error) {
+    if (!signal.aborted) alertUser(error.message);
+  }
+}
+
+addEventListener("hashchange", () => {
+  route();
+  main.focus();
+});
+// Left alone, the browser would leave the page to open a file dropped beside the target.
+for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());
+route();

@@ -1,0 +1,25 @@
+// Every file of a result, saved under the scan's name.
+
+import { download } from "../api.js";
+import { button, html } from "../dom.js";
+import { stem } from "../upload/scans.js";
+import { section } from "./table.js";
+
+// The name in the job's links, what it is called here, and how its file name ends.
+const FILES = [
+  ["mask", "Mask", "mask.nii.gz"],
+  ["report_html", "Printable report", "report.html"],
+  ["report", "Measurements", "report.json"],
+  ["uncertainty", "Uncertainty map", "uncertainty.nii.gz"],
+  ["seg_nrrd", "For 3D Slicer", "mask.seg.nrrd"],
+  ["dicom_seg", "DICOM SEG", "seg.dcm"],
+  ["dicom_sr", "DICOM SR", "sr.dcm"],
+];
+
+export function downloads(job) {
+  const prefix = `${stem(job.name)}${job.synthetic ? "_synthetic" : ""}`;
+  const buttons = FILES.filter(([name]) => job.links[name]).map(([name, label, ending]) =>
+    button([label, html("small", { class: "muted" }, ending)], () => download(job.links[name], `${prefix}_${ending}`)),
+  );
+  return section("Downloads", html("div", { class: "downloads" }, buttons));
+}

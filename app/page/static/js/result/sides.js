@@ -1,0 +1,16 @@
+// The carotids of a report, in the order the images show them: the patient's right comes first.
+
+/** Returns [{ name, side, reason }]; `side` is null, with a `reason`, where none was found. */
+export function sidesOf(carotid) {
+  const sides = [
+    { name: "Right", side: carotid.right, reason: carotid.null_reasons.right },
+    { name: "Left", side: carotid.left, reason: carotid.null_reasons.left },
+  ];
+  return carotid.unknown_side ? [...sides, { name: "Unknown side", side: carotid.unknown_side }] : sides;
+}
+
+export function stenosisText(side) {
+  if (!side) return "not found";
+  if (side.possible_near_occlusion) return "possible near-occlusion";
+  return side.stenosis_nascet_percent === null ? "not measured" : `${side.stenosis_nascet_percent}%`;
+}

@@ -1,0 +1,97 @@
+// Choosing a model and handing over scans.
+
+import { fetchBlob, fetchJson } from "../api.js";
+import { alertUser, button, html, show } from "../dom.js";
+import { count } from "../format.js";
+import { jobUrl, syntheticBadge } from "../jobs/parts.js";
+import { modelSelect } from "../models.js";
+import { chosenFiles, droppedFiles } from "./files.js";
+import { pendingUploads } from "./pending.js";
+import { enqueue, uploadEvents } from "./queue.js";
+import { groupIntoScans } from "./scans.js";
+
+function picker(label, attributes, take) {
+  const input = html("input", { type: "file", multiple: true, hidden: true, ...attributes });
+  input.onchange = () => {
+    take(chosenFiles(input));
+    input.value = "";
+  };
+  return [button(label, () => input.click()), input];
+}
+
+function dropZone(take) {
+  const zone = html(
+    "div",
+    {
+      class: "drop",
+      ondragover: () => zone.classList.add("over"),
+      ondragleave: () => zone.classList.remove("over"),
+      ondrop(event) {
+        zone.classList.remove("over");
+        droppedFiles(event.dataTransfer).then(take, () => alertUser("The dropped files could not be read."));
+      },
+    },
+    html("strong", {}, "Drop scans here"),
+    html("p", { class: "muted" }, "NIfTI, NRRD, a zip or a DICOM folder. One or many."),
+    html("div", { class: "line" }, picker("Choose files", {}, take), picker("Choose a folder", { webkitdirectory: true }, take)),
+  );
+  return zone;
+}
+
+function sampleButton(model) {
+  async function run() {
+    const file = await fetchBlob("demo/sample");
+    enqueue(groupIntoScans([{ file, path: "sample.nii.gz" }], 1), model);
+  }
+  return button("Run the sample scan", run, { class: "primary" });
+}
+
+export async function showUpload(section, signal) {
+  const { models, default: standard, demo } = await fetchJson("models", { signal });
+  const about = html("p", { class: "muted about" });
+  const waiting = html("div", { class: "notice line", role: "status" });
+  const select = modelSelect(models, [sessionStorage.getItem("model"), standard]);
+  const chosen = () => models.find(({ name }) => name === select.value);
+  let held = [];
+
+  function start() {
+    if (!chosen()) {
+      const ask = html("span", {}, `Choose a model for ${count(held.length, "file")}.`);
+      show(waiting, ask, button("Start", start, { class: "primary" }));
+      return select.focus();
+    }
+    enqueue(groupIntoScans(held, chosen().channels.length), select.value);
+    held = [];
+    show(waiting);
+  }
+  function take(files) {
+    if (!files.length) return alertUser("There are no files in that folder.");
+    alertUser();
+    held = held.concat(files);
+    start();
+  }
+  function describe() {
+    show(about, chosen()?.synthetic && syntheticBadge(), chosen()?.description);
+  }
+
+  select.onchange = () => {
+    sessionStorage.setItem("model", select.value);
+    describe();
+  };
+  describe();
+  uploadEvents.addEventListener(
+    "accepted",
+    ({ detail }) => detail.alone && location.assign(jobUrl(detail.job)),
+    { signal },
+  );
+  show(
+    section,
+    html("h1", {}, "Segment a scan"),
+    html("label", {}, "Model", select),
+    about,
+    waiting,
+    dropZone(take),
+    demo && sampleButton(standard),
+    pendingUploads(signal),
+  );
+}

@@ -1,0 +1,70 @@
+// The viewer of one result: its canvas, the marks over it, and the bars around it.
+
+import { ApiError, fetchBlob, fetchJson } from "../api.js";
+import { html, show, strip } from "../dom.js";
+import { fixed } from "../format.js";
+import { displayControls, overlayControls, windowsFor } from "./controls.js";
+import { navigate, PLANES, tilesFor } from "./planes.js";
+import { openScene } from "./scene.js";
+
+const AIR_BELOW_HU = -500; // tells a CT from an MR in files that do not say
+const LAYOUTS = { all: "All", ...Object.fromEntries(Object.entries(PLANES).map(([plane, { name }]) => [plane, name])) };
+
+function tileMarks({ plane }) {
+  const { name, edges } = PLANES[plane];
+  return html("div", { "data-plane": plane }, html("span", {}, name), [...edges].map((edge) => html("b", {}, edge)));
+}
+
+function positionText([x, y, z]) {
+  const along = (mm, positive, negative) => `${mm < 0 ? negative : positive} ${fixed(Math.abs(mm), 1)}`;
+  return `${along(x, "L", "R")}  ${along(y, "P", "A")}  ${along(z, "S", "I")} mm`;
+}
+
+/** Fills `element`, and resolves to the scene, or to null where it cannot be shown. */
+export async function showViewer(element, job, signal) {
+  const { model, scan } = job.result;
+  const isCt = scan.modality ? scan.modality === "CT" : scan.value_range[0] <= AIR_BELOW_HU;
+  const windows = windowsFor(isCt);
+  const canvas = html("canvas", { role: "application", "aria-label": "Scan. Arrow keys move the crosshair; Page Up and Page Down change slice." });
+  const marks = html("div", { class: "marks", "aria-hidden": "true" });
+  const message = html("p", { class: "message", role: "status" }, "Opening the scan…");
+  const stage = html("div", { class: "stage" }, canvas, marks, message);
+  const [top, bottom] = [html("div", { class: "bar" }), html("div", { class: "bar" })];
+  const readout = html("output", { class: "muted end", "aria-label": "Crosshair" });
+  show(element, top, stage, bottom);
+
+  function onMove({ lps, value, label }) {
+    const intensity = isCt ? `${fixed(value, 0)} HU` : `${Number(value.toPrecision(4))}`;
+    show(readout, [model.labels[label], intensity, positionText(lps)].filter(Boolean).join(" · "));
+  }
+  const preview = (name) => fetchBlob(job.links[`preview_${name}`], { signal });
+  const files = { scan: preview("scan"), mask: preview("mask"), uncertainty: () => preview("uncertainty") };
+  let scene, palette;
+  try {
+    [scene, palette] = await Promise.all([
+      openScene(canvas, files, { window: windows[0].range, onMove, signal }),
+      fetchJson("static/palette.json", { signal }),
+      files.scan,
+      files.mask,
+    ]);
+  } catch (error) {
+    const why = error instanceof ApiError ? error.message : "It needs a browser with WebGL 2 turned on.";
+    show(message, `The viewer could not open. ${why}`);
+    return null;
+  }
+
+  let layout;
+  function setLayout(chosen) {
+    layout = chosen;
+    scene.setLayout(tilesFor(layout));
+    show(marks, tilesFor(layout).map(tileMarks));
+  }
+  // Stopped on their way down, since NiiVue's own keys would change views behind these controls.
+  for (const type of ["keydown", "keyup"]) stage.addEventListener(type, (event) => event.stopPropagation(), true);
+  stage.addEventListener("keydown", (event) => navigate(event, scene, layout), true);
+  setLayout("all");
+  show(top, strip("View", LAYOUTS, layout, setLayout), displayControls(scene, windows));
+  show(bottom, overlayControls(scene, model.labels, palette), readout);
+  message.remove();
+  return scene;
+}
