@@ -1,0 +1,143 @@
+"""The one path that a scan takes: read, prepare, predict, restore, measure."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+
+from model.folder import ModelFolder, find_model
+from model.inference.engine import Engine
+from model.inference.predict import predict_labels, within_memory
+from model.inference.prepare import prepare
+from model.inference.restore import Prediction
+from model.loading import Source, choose_device, load_network, load_scan
+from model.report.measure import add_ranges, measure, summarise
+from model.result import Result
+from model.scans.orientation import turn_for
+from model.scans.scan import Scan
+from model.scans.volume import Volume
+from model.suitability import check_modality
+
+# Hears the stage's name and the share of the whole job that is done. It may raise, to cancel.
+Progress = Callable[[str, float], None]
+
+STAGE_STARTS = {"read": 0.0, "prepare": 0.05, "predict": 0.1, "measure": 0.95}
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    scan: Scan
+    seconds: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted(Loaded):
+    prediction: Prediction  # in the scan's own axes
+
+
+class Segmenter:
+    """A model on its device. Threads may share one: they take turns at `predict`."""
+
+    def __init__(self, folder: ModelFolder, device: str | torch.device | None = None) -> None:
+        self.folder = folder
+        self.device = choose_device(device)
+        network = load_network(folder)
+        self.summary = summarise(folder)  # hashes the weights now, in case they are replaced later
+        self.engine = Engine(network, folder.card.recipe.window, self.device)
+        self._engine_lock = threading.Lock()
+
+    @classmethod
+    def load(
+        cls,
+        name_or_dir: str | Path,
+        *,
+        models_dir: str | Path | None = None,
+        device: str | torch.device | None = None,
+    ) -> Self:
+        """Opens an installed or bundled model by name, or any model by its folder."""
+        return cls(find_model(name_or_dir, Path(models_dir) if models_dir else None), device)
+
+    def warm_up(self) -> None:
+        """Does now what would slow the first scan."""
+        with self._engine_lock:
+            within_memory(self.engine, lambda _: self.engine.warm_up())
+
+    def segment(
+        self,
+        scan: "Source | Sequence[Source]",
+        *,
+        series: str | None = None,
+        progress: Progress | None = None,
+    ) -> Result:
+        """`scan` is a file, folder, archive or SimpleITK image, or several that make one scan."""
+        loaded = self.read(scan, series=series, progress=progress)
+        return self.finish(self.predict(loaded, progress), progress)
+
+    def read(
+        self,
+        scan: "Source | Sequence[Source]",
+        *,
+        series: str | None = None,
+        progress: Progress | None = None,
+    ) -> Loaded:
+        seconds: dict[str, float] = {}
+        with _stage("read", seconds, progress):
+            loaded = load_scan(scan, self.folder.card, series)
+            check_modality(loaded, self.folder.card)
+        return Loaded(loaded, seconds)
+
+    def predict(self, loaded: Loaded, progress: Progress | None = None) -> Predicted:
+        """The only step that uses the device."""
+        scan, seconds, recipe = loaded.scan, dict(loaded.seconds), self.folder.card.recipe
+        turn = turn_for(scan.volume.affine, recipe.orientation)
+        channels = [turn.apply(volume.voxels) for volume in scan.volumes]
+        spacing_mm = turn.permute(scan.volume.spacing_zyx_mm)
+        values = self._class_values()
+        groups = [[values.index(value) for value in set(g)] for g in self.summary.groups.values()]
+
+        def windows_done(share: float) -> None:
+            start, end = STAGE_STARTS["predict"], STAGE_STARTS["measure"]
+            if progress:
+                progress("predict", start + share * (end - start))
+
+        def attempt(store: torch.device) -> Prediction:
+            with _stage("prepare", seconds, progress):
+                prepared = prepare(channels, spacing_mm, recipe, store)
+            with _stage("predict", seconds, progress):
+                return predict_labels(self.engine, prepared, recipe, windows_done, groups)
+
+        with self._engine_lock:
+            turned = within_memory(self.engine, attempt)
+        labels, uncertainty = turn.undo(turned.labels), turn.undo(turned.uncertainty)
+        return Predicted(scan, seconds, replace(turned, labels=labels, uncertainty=uncertainty))
+
+    def finish(self, predicted: Predicted, progress: Progress | None = None) -> Result:
+        scan, prediction, seconds = predicted.scan, predicted.prediction, dict(predicted.seconds)
+        with _stage("measure", seconds, progress):
+            voxels, values = np.ascontiguousarray(prediction.labels), self._class_values()
+            if values != list(range(len(values))):
+                voxels = np.array(values, np.min_scalar_type(values[-1]))[voxels]
+            mask = Volume(voxels, scan.volume.affine)
+            report = measure(mask, scan, self.folder)
+            add_ranges(report, prediction.ranges, mask.voxel_ml)
+        report.seconds = seconds
+        return Result(report, scan, mask, Volume(prediction.uncertainty, mask.affine))
+
+    def _class_values(self) -> list[int]:
+        """The mask value of each of the network's classes."""
+        return [0, *sorted(self.folder.card.labels)]
+
+
+@contextmanager
+def _stage(name: str, seconds: dict[str, float], progress: Progress | None) -> Iterator[None]:
+    if progress:
+        progress(name, STAGE_STARTS[name])
+    started = time.perf_counter()
+    yield
+    seconds[name] = round(time.perf_counter() - started, 3)
