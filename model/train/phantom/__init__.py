@@ -1,0 +1,1 @@
+"""Synthetic neck CTA with labels and true measurements. Needs no torch."""
