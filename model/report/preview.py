@@ -63,7 +63,7 @@ def preview_uncertainty(uncertainty: Volume, grid: Grid) -> Volume:
 def preview_mask(mask: Volume, grid: Grid) -> Volume:
     """Each block's commonest label, which keeps sizes true, plus whatever that would erase."""
     voxels = mask.voxels[grid.box_zyx]
-    shown = np.zeros(-(-np.array(voxels.shape) // grid.block_zyx), np.uint8)
+    shown = np.zeros(-(-np.array(voxels.shape) // grid.block_zyx), voxels.dtype)
     present: dict[int, NDArray[np.bool_]] = {}
     for z, block in enumerate(_blocks(voxels, grid)):
         most = (block == 0).sum(0, np.uint16)

@@ -3,12 +3,9 @@
 import csv
 import io
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
 
 from model.report.carotid.schema import CarotidReport, Side
-
-if TYPE_CHECKING:
-    from model.report.schema import Report
+from model.report.schema import Report
 
 Cell = str | float | bool | None
 Row = dict[str, Cell]
@@ -19,7 +16,7 @@ _SIDE_VALUES = [
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def report_row(report: "Report") -> Row:
+def report_row(report: Report) -> Row:
     """Every single value of a report, under a column name that carries its unit."""
     row: Row = {
         "model": report.model.name,
@@ -29,8 +26,9 @@ def report_row(report: "Report") -> Row:
     for label, volume_ml in report.volumes_ml.items():
         row[f"{label}_ml"] = volume_ml
     for label in report.volumes_ml:
-        low_ml, high_ml = (report.volume_ranges_ml or {}).get(label, (None, None))
+        low_ml, high_ml = report.volume_ranges_ml.get(label, (None, None))
         row |= {f"{label}_low_ml": low_ml, f"{label}_high_ml": high_ml}
+    row["uncertainty_score"] = report.uncertainty_score
     if report.carotid:
         row |= _carotid_row(report.carotid)
     return row | {"warnings": " | ".join(report.warnings)}

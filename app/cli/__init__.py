@@ -1,0 +1,1 @@
+"""The `bisegmamba` command: thin adapters that import what they use when they run."""

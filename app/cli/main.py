@@ -1,0 +1,33 @@
+"""The `bisegmamba` command."""
+
+import sys
+
+import typer
+
+from app.cli.models import evaluate, import_checkpoint, models, phantom
+from app.cli.scans import inspect, measure
+from app.cli.segment import segment
+from app.cli.serve import serve, worker
+from app.cohort.faults import describe_os_error
+from model.errors import Refused
+
+cli = typer.Typer(
+    help="Segment 3D scans with BiSegMamba, and measure carotid vessels and plaque."
+    " For research use only. To train a model, run `python -m model.train`.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,  # plain help starts in half the time
+    pretty_exceptions_enable=False,
+)
+for command in (segment, inspect, measure, serve, worker, models, evaluate, phantom):
+    cli.command()(command)
+cli.command("import")(import_checkpoint)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """What cannot be used ends the program with status 2 and one sentence."""
+    try:
+        cli(arguments, prog_name="bisegmamba")
+    except (Refused, OSError) as error:
+        print(describe_os_error(error) if isinstance(error, OSError) else error, file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,78 @@
+"""The `segment` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from app.cli.options import ModelsDir, Series
+from model.errors import Refused
+
+FORMATS = ("report_html", "seg_nrrd", "dicom_seg", "dicom_sr")
+
+
+def segment(
+    scans: Annotated[
+        list[Path],
+        Argument(
+            metavar="SCAN...", help="Files, archives, folders of scans or studies, CSV lists."
+        ),
+    ],
+    out: Annotated[Path, Option(help="Gets a folder for each scan, and volumes.csv.")],
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME_OR_DIR", help="A model's name or folder; else the default, carotid."),
+    ] = None,
+    series: Series = None,
+    export: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FORMAT",
+            help="Also write report_html, seg_nrrd, dicom_seg, dicom_sr or all; repeatable.",
+        ),
+    ] = None,
+    overwrite: Annotated[
+        bool,
+        Option(
+            "--overwrite",
+            help="Replace masks made by other weights or from other input, unless they were edited.",
+        ),
+    ] = False,
+    device: Annotated[
+        str | None,
+        Option(envvar="BISEGMAMBA_DEVICE", help="cpu, cuda or cuda:N; else a GPU if there is one."),
+    ] = None,
+    models_dir: ModelsDir = None,
+    server: Annotated[
+        str | None, Option(metavar="URL", help="Send the scans to this running service.")
+    ] = None,
+    api_key: Annotated[
+        str | None, Option(envvar="BISEGMAMBA_API_KEY", help="The service's key.")
+    ] = None,
+) -> None:
+    """Segment and measure a scan or a cohort. A rerun skips what is done."""
+    from app.cli.watch import run_and_show
+    from app.cohort.backend import Backend
+    from app.cohort.discover import find_cases
+    from app.cohort.driver import Cohort
+
+    exports = _exports(export or [])
+    backend: Backend
+    if server:
+        from app.cohort.remote import Remote
+
+        backend = Remote(server, model, api_key)
+    else:
+        from app.cohort.local import Local
+
+        backend = Local(model, models_dir, device)
+    cases = find_cases(scans, out, backend.model.channels, series)
+    run_and_show(Cohort(out, backend, exports, overwrite), cases)
+
+
+def _exports(names: list[str]) -> list[str]:
+    if unknown := set(names) - {*FORMATS, "all"}:
+        raise Refused(
+            f"There is no format '{min(unknown)}'; choose from {', '.join(FORMATS)}, all."
+        )
+    return [name for name in FORMATS if name in names or "all" in names]

@@ -1,0 +1,60 @@
+"""Shows a cohort as it runs: bars for the cases under way, and a line for each that ends."""
+
+from dataclasses import replace
+
+from rich.progress import TaskID
+
+from app.cli.progress import bars
+from app.cohort.case import Case
+from app.cohort.driver import Cohort
+from app.cohort.outcome import Outcome
+from app.cohort.record import TABLE_FILE
+from model.errors import Refused
+
+
+def run_and_show(cohort: Cohort, cases: list[Case]) -> None:
+    """Raises Refused at the end if any case failed."""
+    several = len(cases) > 1
+    progress = bars()
+    whole = progress.add_task("Cohort", total=len(cases), note="", visible=several)
+    tasks: dict[str, TaskID] = {}
+
+    def on_progress(case: Case, stage: str, fraction: float) -> None:
+        if case.id not in tasks:
+            tasks[case.id] = progress.add_task(_printable(case.id)[-30:], total=1, note=stage)
+        progress.update(tasks[case.id], completed=fraction, note=stage)
+
+    def on_outcome(outcome: Outcome) -> None:
+        if outcome.case.id in tasks:
+            progress.remove_task(tasks.pop(outcome.case.id))
+        done = progress.tasks[0].completed + 1
+        progress.update(whole, advance=1, note=f"{done:.0f} of {len(cases)}")
+        if several or outcome.report:
+            print(*map(_printable, _lines(outcome)), sep="\n", flush=True)
+
+    if cohort.backend.model.synthetic:
+        print(f"{cohort.backend.model.name} is a synthetic model: it is not for real scans.")
+    with progress:
+        outcomes = replace(cohort, on_progress=on_progress, on_outcome=on_outcome).run(cases)
+
+    table = cohort.out / TABLE_FILE
+    errors = [outcome.error for outcome in outcomes if outcome.error]
+    if errors and several:
+        raise Refused(f"{len(errors)} of {len(cases)} scans failed; {table} gives each cause.")
+    if errors:
+        raise Refused(errors[0])
+    print(f"The table is in {table}")
+
+
+def _lines(outcome: Outcome) -> list[str]:
+    if outcome.report is None:
+        return [f"{outcome.case.id}: failed. {outcome.error}"]
+    state = "edited" if outcome.edited else "segmented" if outcome.segmented else "already done"
+    volumes = ", ".join(f"{name} {ml:.3f} mL" for name, ml in outcome.report.volumes_ml.items())
+    warnings = outcome.report.warnings if outcome.segmented else []
+    return [f"{outcome.case.id}: {state}. {volumes}", *(f"  {warning}" for warning in warnings)]
+
+
+def _printable(text: str) -> str:
+    """File names and series descriptions must not steer the terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text)

@@ -1,0 +1,82 @@
+"""One scan of a cohort: what it is called, which files it is, and whether they have changed."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from model.errors import Refused
+from model.scans.formats.header import VOLUME_KINDS, read_header
+from model.scans.limits import check_files
+from model.scans.scan import ScanFile
+from model.scans.sources import file_entry, identify, walk
+
+SCAN_SUFFIX = re.compile(
+    r"\.(nii|nrrd|nhdr|mha|mhd|zip|tar|tgz|7z|rar)(\.(gz|bz2|xz))?$", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    path: Path  # where its user would say it is
+    sources: tuple[Path, ...]  # what the reader is given
+    series: str | None = None
+    id_given: bool = False  # by a list, rather than made from the path
+
+    @property
+    def identity(self) -> str | Path:
+        """What makes it the same case in another run."""
+        return self.id if self.id_given else self.path
+
+    def files(self) -> list[ScanFile]:
+        files: list[ScanFile] = []
+        for source in self.sources:
+            for path in _files_at(source):
+                files.append(ScanFile(path, path.relative_to(source.parent).as_posix()))
+                check_files(len(files))
+        return files
+
+    @cached_property
+    def stamp(self) -> str:
+        """Changes when a file is touched."""
+        stats = [file.path.stat() for file in self.files()]
+        return text_sha256([(stat.st_size, stat.st_mtime_ns) for stat in stats])
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes when a file's content does."""
+        return text_sha256([file_sha256(file.path) for file in self.files()])
+
+
+def scan_stem(path: Path) -> str:
+    return SCAN_SUFFIX.sub("", path.name).removesuffix(".dcm") or path.name
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def text_sha256(values: list[object]) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()
+
+
+def _files_at(source: Path) -> Iterator[Path]:
+    if source.is_dir():
+        # File managers leave these behind whenever a folder is looked at.
+        yield from (path for path in walk(source) if path.name not in {".DS_Store", "Thumbs.db"})
+    elif source.is_file():
+        yield source
+        yield from _detached_data(source)
+    else:
+        raise Refused(f"There is no file or folder at {source}.")
+
+
+def _detached_data(header: Path) -> Iterator[Path]:
+    if header.suffix.lower() in {".mhd", ".nhdr", ".hdr"}:
+        entry = identify(replace(file_entry(header, header.name), path=header))
+        if entry.kind in VOLUME_KINDS and (data := read_header(entry, []).data).name != entry.name:
+            yield header.parent / data.name

@@ -1,0 +1,143 @@
+"""Runs a cohort, on this machine or on a service, and writes its table."""
+
+import errno
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock, Timeout
+
+from app.cohort.backend import Backend
+from app.cohort.case import Case
+from app.cohort.faults import Stopped, describe_os_error
+from app.cohort.folder import edited_mask, is_whole, other_input, publish, reopen
+from app.cohort.outcome import Outcome, write_table
+from app.cohort.record import TABLE_FILE, Record, assign_folders, load_records
+from model.errors import Refused
+from model.report.saved import read_report
+from model.report.schema import REPORT_FILE
+
+
+@dataclass
+class Cohort:
+    """Results go to `out`. Both callbacks name the case, and `on_progress` comes from any thread."""
+
+    out: Path
+    backend: Backend
+    exports: Sequence[str] = ()
+    overwrite: bool = False
+    on_progress: Callable[[Case, str, float], None] = lambda *_: None
+    on_outcome: Callable[[Outcome], None] = lambda _: None
+    _stop: threading.Event = field(default_factory=threading.Event, init=False)
+
+    def run(self, cases: list[Case]) -> list[Outcome]:
+        """The outcomes of `cases`. The table also keeps what earlier runs left in `out`."""
+        self.out.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(self.out / ".lock", blocking=False):
+                return self._run(cases)
+        except Timeout as error:
+            raise Refused(f"Another run is writing to {self.out}.") from error
+
+    def _run(self, cases: list[Case]) -> list[Outcome]:
+        records = load_records(self.out)
+        assigned = assign_folders(cases, self.out, records)
+        self._check_weights({folder: records[folder] for folder in assigned if folder in records})
+        outcomes: dict[Path, Outcome] = {}
+        pool = ThreadPoolExecutor(self.backend.cases_at_once)
+        try:
+            futures = [
+                pool.submit(_attempt, folder, case, partial(self._process, folder, case, records))
+                for folder, case in assigned.items()
+            ]
+            for future in as_completed(futures):
+                outcome = future.result()
+                outcomes[outcome.folder] = outcome
+                self.on_outcome(outcome)
+        finally:
+            self._stop.set()
+            pool.shutdown(cancel_futures=True)
+            for folder, record in load_records(self.out).items():
+                if folder not in outcomes and is_whole(folder):
+                    outcomes[folder] = _attempt(
+                        folder, record.case, partial(reopen, folder, record)
+                    )
+            order = {**dict.fromkeys(assigned), **outcomes}
+            write_table([outcomes[f] for f in order if f in outcomes], self.out / TABLE_FILE)
+        return [outcomes[folder] for folder in assigned]
+
+    def _check_weights(self, records: dict[Path, Record]) -> None:
+        """Refuses before any work, rather than leave a table that mixes two models unasked."""
+        if not self.overwrite and any(self._has_other_weights(*item) for item in records.items()):
+            raise Refused(
+                f"{self.out} holds masks that other weights made for these scans; choose another"
+                " --out, or pass --overwrite to replace those that were not edited."
+            )
+
+    def _has_other_weights(self, folder: Path, record: Record) -> bool:
+        try:
+            return (
+                is_whole(folder)
+                and read_report(folder / REPORT_FILE).model.sha256 != self.backend.model.sha256
+                and not edited_mask(folder, record)
+            )
+        except Refused:  # it becomes that case's failure
+            return False
+
+    def _process(self, folder: Path, case: Case, records: dict[Path, Record]) -> Outcome:
+        record = records.get(folder)
+        if record is None or self._must_redo(folder, case, record):
+            return self._segment(folder, case, record)
+        case = replace(case, series=record.case.series)
+        if (record.case, record.stamp) != (case, case.stamp):
+            record = replace(record, case=case, stamp=case.stamp)
+            record.save(folder)
+        return reopen(folder, record, self.exports)
+
+    def _must_redo(self, folder: Path, case: Case, record: Record) -> bool:
+        change = other_input(record, case)
+        if edited_mask(folder, record):
+            if change:
+                raise Refused(f"The mask in {folder} was edited, so it is kept, but {change}.")
+            return False
+        if not is_whole(folder):
+            return True
+        if change and not self.overwrite:
+            raise Refused(f"{folder} holds a mask, but {change}; pass --overwrite to replace it.")
+        return bool(change) or self._has_other_weights(folder, record)
+
+    def _segment(self, folder: Path, case: Case, record: Record | None) -> Outcome:
+        def progress(stage: str, fraction: float) -> None:
+            if self._stop.is_set():
+                raise Stopped("The run was interrupted.")
+            self.on_progress(case, stage, fraction)
+
+        with TemporaryDirectory(prefix=".draft-", dir=self.out) as scratch:
+            draft = Path(scratch) / "result"
+            scan = self.backend.segment(case, draft, progress)
+            if record and edited_mask(folder, record):
+                raise Refused(f"The mask in {folder} was edited during this run, so it is kept.")
+            record = publish(draft, folder, case)
+        progress("write", 1)
+        return replace(reopen(folder, record, self.exports, scan), segmented=True)
+
+
+def _attempt(folder: Path, case: Case, work: Callable[[], Outcome]) -> Outcome:
+    """One case's failure is a row, unless every other case would meet it too."""
+    try:
+        return work()
+    except Stopped:
+        raise
+    except Refused as refusal:
+        error = str(refusal)
+    except OSError as fault:
+        if fault.errno == errno.ENOSPC:
+            raise
+        error = describe_os_error(fault)
+    except Exception as fault:
+        error = f"An internal error occurred ({type(fault).__name__}: {fault})."
+    return Outcome(case, folder, error=" ".join(error.split()))

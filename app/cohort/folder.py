@@ -1,0 +1,109 @@
+"""One case's result folder over many runs: what is done, what was edited, what may be replaced."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from app.cohort.case import Case, file_sha256
+from app.cohort.outcome import Outcome
+from app.cohort.record import Record
+from model.atomic import replacing
+from model.errors import Refused
+from model.report.exports import EXPORTS, available
+from model.report.measure import remeasure
+from model.report.saved import SavedResult, read_report
+from model.report.schema import MASK_FILE, REPORT_FILE
+from model.report.writers import write_export
+from model.scans.scan import Scan
+
+PREDICTED_REPORT_FILE = "report.predicted.json"
+SEG_NRRD_FILE = EXPORTS["seg_nrrd"].filename
+
+
+def edited_mask(folder: Path, record: Record) -> str | None:
+    """The mask file, if any, that is no longer as it was written."""
+    edited = [
+        name
+        for name in (MASK_FILE, SEG_NRRD_FILE)
+        if (folder / name).exists() and file_sha256(folder / name) != record.written.get(name)
+    ]
+    if len(edited) > 1:
+        raise Refused(f"Both {' and '.join(edited)} in {folder} were edited; move one away.")
+    return edited[0] if edited else None
+
+
+def is_whole(folder: Path) -> bool:
+    return (folder / MASK_FILE).exists() and (folder / REPORT_FILE).exists()
+
+
+def other_input(record: Record, case: Case) -> str | None:
+    """How the scan differs from the one that was segmented, if it does."""
+    # A scan that needed no rule had one series, so a rule added for the others leaves it alone.
+    if record.case.series and case.series and record.case.series != case.series:
+        return "another series is asked for"
+    if record.stamp != case.stamp and record.digest != case.digest:
+        return "the scan's files have changed"
+    return None
+
+
+def publish(draft: Path, folder: Path, case: Case) -> Record:
+    """Moves a new result in. The mask goes first and comes last, so a crash leaves work to redo."""
+    record = Record(case, case.stamp, case.digest, {MASK_FILE: file_sha256(draft / MASK_FILE)})
+    if not folder.exists():
+        record.save(draft)
+        draft.rename(folder)
+        return record
+    _remove(folder, [MASK_FILE, PREDICTED_REPORT_FILE, *(e.filename for e in EXPORTS.values())])
+    record.save(folder)
+    for file in sorted(draft.iterdir(), key=lambda file: file.name == MASK_FILE):
+        file.replace(folder / file.name)
+    return record
+
+
+def reopen(
+    folder: Path, record: Record, exports: Iterable[str] = (), scan: Scan | None = None
+) -> Outcome:
+    """Makes the report and the exports describe the mask, which a user may have edited."""
+    case, edited = record.case, edited_mask(folder, record)
+    result = SavedResult(folder, case.sources, case.series, edited)
+    if scan:
+        result.scan = scan
+    wanted = set(exports)
+    edit = file_sha256(folder / edited) if edited else None
+    if edit != record.edit:
+        _report_again(result)
+        stale = {
+            name: kind.filename
+            for name, kind in EXPORTS.items()
+            if kind.filename != edited and (folder / kind.filename).exists()
+        }
+        _remove(folder, stale.values())
+        wanted |= stale.keys()
+        record = replace(record, edit=edit)
+        record.save(folder)
+    for name in available(result.report):
+        if name in wanted and not (folder / EXPORTS[name].filename).exists():
+            file = write_export(name, result)
+            if file.name == SEG_NRRD_FILE:
+                record = replace(record, written=record.written | {file.name: file_sha256(file)})
+                record.save(folder)
+    return Outcome(case, folder, result.report, edited=bool(edited))
+
+
+def _report_again(result: SavedResult) -> None:
+    current, predicted = result.folder / REPORT_FILE, result.folder / PREDICTED_REPORT_FILE
+    if not predicted.exists():
+        with replacing(predicted) as draft:
+            draft.write_bytes(current.read_bytes())
+    report = read_report(predicted)
+    if result.edited_mask:
+        report = remeasure(report, result.mask, result.scan)
+        report.warnings.append(f"These values are those of {result.edited_mask} as it was edited.")
+    with replacing(current) as draft:
+        draft.write_text(report.model_dump_json(indent=2), encoding="utf-8")
+    result.report = report
+
+
+def _remove(folder: Path, names: Iterable[str]) -> None:
+    for name in names:
+        (folder / name).unlink(missing_ok=True)

@@ -1,0 +1,53 @@
+"""Segments on this machine. While one scan has the device, others are read and written."""
+
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from app.cohort.backend import Model, Progress
+from app.cohort.case import Case
+from app.cohort.faults import Stopped
+from model.errors import Refused
+from model.folder import find_model
+from model.scans.scan import Scan
+
+if TYPE_CHECKING:
+    from model.segmenter import Segmenter
+
+DEFAULT_MODEL = "carotid"
+
+
+class Local:
+    cases_at_once = 3  # one for each of reading, predicting and writing
+
+    def __init__(self, model: str | None, models_dir: Path | None, device: str | None) -> None:
+        self._folder = folder = find_model(model or DEFAULT_MODEL, models_dir)
+        channels = tuple(channel.name for channel in folder.card.channels)
+        self.model = Model(folder.name, folder.weights_sha256, channels, folder.card.synthetic)
+        self._device = device
+        self._segmenter: Segmenter | None = None
+        self._loading = threading.Lock()
+        self._next_in_line = threading.Semaphore(2)
+
+    def segment(self, case: Case, folder: Path, progress: Progress) -> Scan:
+        progress("load", 0)
+        segmenter = self._load()
+        with self._next_in_line:  # reading further ahead would only cost memory
+            loaded = segmenter.read(case.sources, series=case.series, progress=progress)
+            progress("wait", 0.05)
+            predicted = segmenter.predict(loaded, progress)
+        result = segmenter.finish(predicted, progress)
+        result.save(folder)
+        return result.scan
+
+    def _load(self) -> "Segmenter":
+        """On first use, so that a rerun with nothing to do never imports torch."""
+        with self._loading:
+            if self._segmenter is None:
+                from model.segmenter import Segmenter
+
+                try:
+                    self._segmenter = Segmenter(self._folder, self._device)
+                except Refused as refusal:
+                    raise Stopped(str(refusal)) from refusal
+            return self._segmenter

@@ -1,0 +1,85 @@
+"""`case.json`: which scan a result folder belongs to, and what its masks were when written."""
+
+import json
+import re
+from dataclasses import asdict, dataclass, field, replace
+from itertools import count
+from pathlib import Path
+
+from app.cohort.case import Case
+from model.atomic import replacing
+from model.errors import Refused
+
+RECORD_FILE = "case.json"
+TABLE_FILE = "volumes.csv"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Record:
+    case: Case
+    stamp: str  # of the scan's file sizes and times, which spares reading it on a rerun
+    digest: str  # of its content
+    written: dict[str, str] = field(default_factory=dict)  # mask file to SHA-256
+    edit: str | None = None  # SHA-256 of the edited mask that report.json describes
+
+    def save(self, folder: Path) -> None:
+        with replacing(folder / RECORD_FILE) as draft:
+            draft.write_text(json.dumps({"format": FORMAT} | asdict(self), indent=2, default=str))
+
+
+def load_records(out: Path) -> dict[Path, Record]:
+    """By result folder."""
+    return {file.parent: _load(file) for file in sorted(out.glob(f"[!.]*/{RECORD_FILE}"))}
+
+
+def _load(file: Path) -> Record:
+    try:
+        fields = json.loads(file.read_bytes())
+        if fields.pop("format") != FORMAT:
+            raise Refused(f"{file} needs a newer release of bisegmamba.")
+        case = fields.pop("case")
+        paths = {"path": Path(case["path"]), "sources": tuple(map(Path, case["sources"]))}
+        return Record(Case(**case | paths), **fields)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise Refused(
+            f"{file} is damaged; move its folder away to segment that scan again."
+        ) from error
+
+
+def assign_folders(cases: list[Case], out: Path, records: dict[Path, Record]) -> dict[Path, Case]:
+    """Each case gets the folder it had in an earlier run, or one that nothing else has."""
+    unclaimed = dict(records)
+    by_identity = {record.case.identity: folder for folder, record in records.items()}
+    had = {case: by_identity[case.identity] for case in cases if case.identity in by_identity}
+    for folder in had.values():
+        del unclaimed[folder]
+
+    # File systems that ignore case must not merge two folders either.
+    taken = {TABLE_FILE, *(path.name.casefold() for path in out.iterdir())}
+    assigned = {}
+    for case in cases:
+        if case in had:
+            assigned[had[case]] = replace(case, id=records[had[case]].case.id)
+        elif moved := _moved_from(case, unclaimed):
+            del unclaimed[moved]
+            assigned[moved] = case
+        else:
+            name = re.sub(r"[^\w.+ -]", "_", case.id)[:60].strip(". ") or "scan"
+            suffixes = (f"-{n}" if n > 1 else "" for n in count(1))
+            suffix = next(s for s in suffixes if (name + s).casefold() not in taken)
+            taken.add((name + suffix).casefold())
+            assigned[out / (name + suffix)] = (
+                case if case.id_given else replace(case, id=case.id + suffix)
+            )
+    return assigned
+
+
+def _moved_from(case: Case, records: dict[Path, Record]) -> Path | None:
+    """The result for the same files, from before they were moved or gained neighbours."""
+    for folder, record in records.items():
+        before = record.case
+        related = before.id == case.id or before.path == case.path.parent
+        if related and all(map(Path.exists, case.sources)) and record.digest == case.digest:
+            return folder
+    return None

@@ -1,0 +1,108 @@
+"""A mask as a binary DICOM Segmentation on the source slices."""
+
+import zlib
+
+import highdicom as hd
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+
+from model.report.dicom.segments import (
+    PRODUCT,
+    SIDES,
+    Segment,
+    product_version,
+    segments_of,
+    short_text,
+    title,
+)
+from model.report.dicom.sources import attach, derived_uid, stand_ins
+from model.report.schema import Report
+from model.scans.colours import label_colour
+from model.scans.scan import DicomSource, Scan
+from model.scans.volume import Volume
+
+SERIES_NUMBER = 900
+
+
+def make_seg(report: Report, scan: Scan, mask: Volume) -> Dataset:
+    """`mask` is on the grid of `scan`, which was read from DICOM."""
+    assert scan.dicom
+    segments = segments_of(report)
+    frames = _segment_numbers(segments, mask, scan.volume)
+    if scan.dicom.resampled:
+        frames = _onto_source_slices(Volume(frames, scan.volume.affine), scan.dicom)
+    images = stand_ins(scan.dicom, scan.volume)
+    facts = (images[0].SeriesInstanceUID, report.model, product_version(), zlib.crc32(frames.data))
+    used = len(frames) if frames.any() else 1  # or every empty frame would be written
+    seg = hd.seg.Segmentation(
+        images[:used],
+        frames[:used],
+        hd.seg.SegmentationTypeValues.BINARY,
+        [_description(segment, report) for segment in segments],
+        series_instance_uid=derived_uid("SEG series", facts),
+        series_number=SERIES_NUMBER,
+        sop_instance_uid=derived_uid("SEG", facts),
+        instance_number=1,
+        manufacturer=PRODUCT,
+        manufacturer_model_name=short_text(report.model.name),
+        software_versions=product_version(),
+        device_serial_number=report.model.sha256,
+        content_label="SYNTHETIC" if report.model.synthetic else "SEGMENTATION",
+        content_description=title(report),
+        series_description=title(report),
+    )
+    attach(seg, images, scan.dicom)
+    return seg
+
+
+def _segment_numbers(segments: list[Segment], mask: Volume, scan: Volume) -> NDArray[np.uint8]:
+    parts: dict[str | None, NDArray[np.intp]] = {}
+    if segments[0].part is None:
+        parts[None] = np.flatnonzero(mask.voxels != 0)
+    else:
+        from model.report.carotid.measure import split_sides
+
+        parts.update(split_sides(mask, scan).items())
+    numbers = np.zeros(mask.voxels.shape, np.uint8)
+    for part, voxels in parts.items():
+        by_label = np.zeros(2**16, np.uint8)
+        for segment in segments:
+            if segment.part == part:
+                by_label[segment.label] = segment.number
+        np.put(numbers, voxels, by_label[np.take(mask.voxels, voxels)])
+    return numbers
+
+
+def _onto_source_slices(labels: Volume, source: DicomSource) -> NDArray[np.uint8]:
+    """The nearest voxel to each source pixel. The grids differ by a shift for each slice."""
+    header = source.slices[0].header
+    to_index = np.linalg.inv(labels.affine)
+    frames = np.empty((len(source.slices), header.Rows, header.Columns), np.uint8)
+    for frame, piece in zip(frames, source.slices, strict=True):
+        x, y, z = np.rint(to_index[:3] @ [*piece.position_lps_mm, 1]).astype(int)
+        plane = labels.voxels[np.clip(z, 0, len(labels.voxels) - 1)]
+        rows = plane.take(y + np.arange(header.Rows), axis=0, mode="clip")
+        frame[:] = rows.take(x + np.arange(header.Columns), axis=1, mode="clip")
+    return frames
+
+
+def _description(segment: Segment, report: Report) -> hd.seg.SegmentDescription:
+    algorithm = hd.AlgorithmIdentificationSequence(
+        title(report), codes.DCM.ArtificialIntelligence, version=report.model.sha256
+    )
+    description = hd.seg.SegmentDescription(
+        segment.number,
+        short_text(segment.name),
+        segment.category,
+        segment.type,
+        hd.seg.SegmentAlgorithmTypeValues.AUTOMATIC,
+        algorithm,
+        anatomic_regions=[codes.SCT.CarotidArtery] if segment.part in SIDES else None,
+        display_color=hd.color.CIELabColor.from_rgb(*label_colour(segment.label)),
+    )
+    if side := SIDES.get(segment.part or ""):
+        region = description.AnatomicRegionSequence[0]
+        region.AnatomicRegionModifierSequence = [hd.sr.CodedConcept.from_code(side)]
+    return description

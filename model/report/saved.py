@@ -1,0 +1,53 @@
+"""A result that was saved to a folder, reopened part by part as each is needed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from model.errors import Refused
+from model.report.schema import MASK_FILE, REPORT_FILE, UNCERTAINTY_FILE, Report
+from model.scans.labels import read_labels
+from model.scans.read import read_scan
+from model.scans.scan import Scan, ScanFile
+from model.scans.volume import Volume
+
+
+@dataclass
+class SavedResult:
+    folder: Path
+    sources: Sequence[Path | ScanFile]
+    series: str | None
+    edited_mask: str | None = None  # the file in `folder` to use in place of the model's mask
+
+    @cached_property
+    def report(self) -> Report:
+        return read_report(self.folder / REPORT_FILE)
+
+    @cached_property
+    def scan(self) -> Scan:
+        # The scan is filled in as the model had it: NaN is air in a CT, and zero otherwise.
+        modality = "CT" if self.report.carotid else None
+        channels = self.report.model.channels
+        return read_scan(self.sources, series=self.series, channels=channels, modality=modality)
+
+    @cached_property
+    def mask(self) -> Volume:
+        if self.edited_mask is None:
+            return read_labels(self.folder / MASK_FILE)
+        # The tool that edited it may have cropped or turned it.
+        path = self.folder / self.edited_mask
+        return read_labels(path, self.scan.volume, self.report.model.labels)
+
+    @cached_property
+    def uncertainty(self) -> Volume:
+        return read_labels(self.folder / UNCERTAINTY_FILE)
+
+
+def read_report(path: Path) -> Report:
+    try:
+        return Report.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise Refused(f"{path} is damaged, or needs a newer release of bisegmamba.") from error
