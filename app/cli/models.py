@@ -2,9 +2,9 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from model.train.evaluate.conventions import Convention
+Convention = Literal["default", "carotid", "amos", "acdc", "brats"]
 from typer import Argument, Option
 
 from app.cli.options import AsJson, ModelsDir
@@ -53,7 +53,7 @@ def import_checkpoint(
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a model in --out.")] = False,
 ) -> None:
-    """Turn an authors' checkpoint into a model folder, without running code from it."""
+    """Turn an authors' checkpoint into a model folder."""
     from model.importing import convert
 
     card = convert.import_checkpoint(
@@ -80,7 +80,10 @@ def evaluate(
     as_json: AsJson = False,
     models_dir: ModelsDir = None,
 ) -> None:
-    """Score masks against true ones: Dice, HD95 and volume error per case and label."""
+    """Score masks against true ones.
+
+    Gives Dice, HD95 and volume error for each case and label.
+    """
     from model.train.evaluate.folders import evaluate_folders
     from model.train.evaluate.output import format_summary, save_evaluation
 
@@ -105,7 +108,7 @@ def phantom(
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace phantoms in --out.")] = False,
 ) -> None:
-    """Write a synthetic neck CTA with its labels and true measurements."""
+    """Write a synthetic neck CTA with labels and true values."""
     from app.cli.progress import counting
     from model.train.phantom.dataset import write_phantoms
 

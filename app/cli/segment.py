@@ -1,22 +1,19 @@
 """The `segment` command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 from typer import Argument, Option
 
 from app.cli.options import ModelsDir, Series
-from model.errors import Refused
 
-FORMATS = ("report_html", "seg_nrrd", "dicom_seg", "dicom_sr")
+Format = Literal["report_html", "seg_nrrd", "dicom_seg", "dicom_sr", "all"]
 
 
 def segment(
     scans: Annotated[
         list[Path],
-        Argument(
-            metavar="SCAN...", help="Files, archives, folders of scans or studies, CSV lists."
-        ),
+        Argument(metavar="SCAN", help="Files, archives, folders of scans or studies, CSV lists."),
     ],
     out: Annotated[Path, Option(help="Gets a folder for each scan, and volumes.csv.")],
     model: Annotated[
@@ -25,23 +22,24 @@ def segment(
     ] = None,
     series: Series = None,
     export: Annotated[
-        list[str] | None,
-        Option(
-            metavar="FORMAT",
-            help="Also write report_html, seg_nrrd, dicom_seg, dicom_sr or all; repeatable.",
-        ),
+        list[Format] | None,
+        Option(help="Also write this format; repeatable."),
     ] = None,
     overwrite: Annotated[
         bool,
         Option(
             "--overwrite",
-            help="Replace masks made by other weights or from other input, unless they were edited.",
+            help="Replace unedited masks made by other weights or from other input.",
         ),
     ] = False,
     device: Annotated[
         str | None,
         Option(envvar="BISEGMAMBA_DEVICE", help="cpu, cuda or cuda:N; else a GPU if there is one."),
     ] = None,
+    scan_backend: Annotated[
+        Literal["auto", "mamba_ssm", "builtin"],
+        Option(envvar="BISEGMAMBA_SCAN_BACKEND", help="What runs the Mamba scan."),
+    ] = "auto",
     models_dir: ModelsDir = None,
     server: Annotated[
         str | None, Option(metavar="URL", help="Send the scans to this running service.")
@@ -56,7 +54,7 @@ def segment(
     from app.cohort.discover import find_cases
     from app.cohort.driver import Cohort
 
-    exports = _exports(export or [])
+    exports = get_args(Format) if "all" in (export or ()) else export or ()
     backend: Backend
     if server:
         from app.cohort.remote import Remote
@@ -65,14 +63,6 @@ def segment(
     else:
         from app.cohort.local import Local
 
-        backend = Local(model, models_dir, device)
+        backend = Local(model, models_dir, device, scan_backend)
     cases = find_cases(scans, out, backend.model.channels, series)
     run_and_show(Cohort(out, backend, exports, overwrite), cases)
-
-
-def _exports(names: list[str]) -> list[str]:
-    if unknown := set(names) - {*FORMATS, "all"}:
-        raise Refused(
-            f"There is no format '{min(unknown)}'; choose from {', '.join(FORMATS)}, all."
-        )
-    return [name for name in FORMATS if name in names or "all" in names]

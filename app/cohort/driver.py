@@ -24,7 +24,7 @@ from model.report.schema import REPORT_FILE
 
 @dataclass
 class Cohort:
-    """Results go to `out`. Both callbacks name the case, and `on_progress` comes from any thread."""
+    """Results go to `out`. `on_progress` is called from several threads."""
 
     out: Path
     backend: Backend

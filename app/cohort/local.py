@@ -12,6 +12,7 @@ from model.folder import find_model
 from model.scans.scan import Scan
 
 if TYPE_CHECKING:
+    from model.kernels.backend import ScanBackend
     from model.segmenter import Segmenter
 
 DEFAULT_MODEL = "carotid"
@@ -20,11 +21,17 @@ DEFAULT_MODEL = "carotid"
 class Local:
     cases_at_once = 3  # one for each of reading, predicting and writing
 
-    def __init__(self, model: str | None, models_dir: Path | None, device: str | None) -> None:
+    def __init__(
+        self,
+        model: str | None,
+        models_dir: Path | None,
+        device: str | None,
+        scan_backend: "ScanBackend",
+    ) -> None:
         self._folder = folder = find_model(model or DEFAULT_MODEL, models_dir)
         channels = tuple(channel.name for channel in folder.card.channels)
         self.model = Model(folder.name, folder.weights_sha256, channels, folder.card.synthetic)
-        self._device = device
+        self._device, self._scan_backend = device, scan_backend
         self._segmenter: Segmenter | None = None
         self._loading = threading.Lock()
         self._next_in_line = threading.Semaphore(2)
@@ -44,8 +51,10 @@ class Local:
         """On first use, so that a rerun with nothing to do never imports torch."""
         with self._loading:
             if self._segmenter is None:
+                from model.kernels.backend import use_scan_backend
                 from model.segmenter import Segmenter
 
+                use_scan_backend(self._scan_backend)
                 try:
                     self._segmenter = Segmenter(self._folder, self._device)
                 except Refused as refusal:
