@@ -45,6 +45,8 @@ def plan_grid(
 ) -> Grid:
     """Refuses a grid past the voxel limit, before anything of its size is allocated."""
     box = crop_box(channels)
+    if not recipe.crop_ct and any(scheme.scheme == "ct" for scheme in recipe.normalisation):
+        box = tuple(slice(0, side) for side in channels[0].shape)
     spacing_mm = [spacing_zyx_mm[axis] for axis in recipe.transpose]
     shape = tuple(
         max(1, round(round((box[axis].stop - box[axis].start) * own / target, 3)))
@@ -63,7 +65,7 @@ def plan_grid(
 
 
 def crop_box(channels: Sequence[NDArray[Any]]) -> Box:
-    """The box around every non-zero voxel.
+    """The box around every non-zero voxel. Refuses a scan that has none.
 
     Planes are tried from each face inwards, so a CT, where air is -1000, costs six planes.
     """

@@ -41,6 +41,7 @@ class Recipe:
     orientation: Literal["lps", "stored", "axial"] = "lps"
     transpose: Triple = (0, 1, 2)
     mirror_axes: tuple[int, ...] = ()  # averaged over at inference
+    crop_ct: bool = False  # crop a CT's zero border as any other scan's, though zero is water
     normalise_first: bool = True  # before resampling, rather than after
     separate_z: bool = True  # resample thick slices in plane, and by nearest between them
     windowing: Literal["nnunet", "monai"] = "nnunet"  # placement, weights and what is averaged

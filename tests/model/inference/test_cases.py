@@ -42,6 +42,7 @@ def prepared_case(case, quirk=True):
         (scheme,) * len(case["image"]),
         (8, 8, 8),
         transpose=tuple(case["transpose_forward"].tolist()),
+        crop_ct=True,
         normalise_first=False,
         transposed_export_spacing=quirk,
     )
