@@ -1,5 +1,6 @@
 """BiSegMamba: 3D segmentation of medical scans. Exports load on first use, so torch does too."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,10 @@ if TYPE_CHECKING:
     from model.segmenter import Segmenter
 
 __all__ = ["Refused", "Result", "Segmenter"]
+
+# Read by torch at its first allocation. Faulting large tensors in by 4 kB pages takes a CPU
+# longer than computing them.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 _HOMES = {"Refused": "model.errors", "Result": "model.result", "Segmenter": "model.segmenter"}
 

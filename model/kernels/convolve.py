@@ -5,7 +5,7 @@ from torch import Tensor
 
 from model.kernels import backend
 from model.kernels.layouts import cast, dense, laid_out, taps
-from model.kernels.lazy import Lazy, Map, Triple, channels_first, channels_last, lazy
+from model.kernels.lazy import Lazy, Map, Triple, channels_first, channels_last, lazy, same_padding
 from model.kernels.norm import realise
 
 
@@ -25,7 +25,7 @@ def convolve(
             return stem_triton.stem(realise(x), laid_out(taps, weight, x.raw.dtype))
         if conv3_triton.accepts(x, weight):
             return Lazy(conv3_triton.conv3(x, laid_out(taps, weight, x.raw.dtype)))
-    padding = [dilation * (side // 2) for side in weight.shape[2:]]
+    padding = same_padding(weight.shape[2:], dilation)
     weight = laid_out(dense, weight, x.raw.dtype)
     bias = None if bias is None else cast(bias, x.raw)
     y = F.conv3d(channels_first(realise(x)), weight, bias, stride, padding, dilation)

@@ -4,12 +4,16 @@ Instance norm is never a pass of its own. A producer leaves its raw output and p
 consumer scales, shifts and activates while it loads.
 """
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import torch.nn.functional as F
 from torch import Tensor
 
 Activation = Literal["none", "relu", "leaky", "gelu"]
+Affine = tuple[Tensor, Tensor]  # a gain and a bias for each channel
 Triple = tuple[int, int, int]
+EPSILON = 1e-5
 
 
 class Lazy(NamedTuple):
@@ -41,6 +45,17 @@ def lazy(x: Map) -> Lazy:
     return x if isinstance(x, Lazy) else Lazy(x)
 
 
+def activate(x: Tensor, act: Activation) -> Tensor:
+    match act:
+        case "relu":
+            return F.relu(x)
+        case "leaky":
+            return F.leaky_relu(x, 0.01)
+        case "gelu":
+            return F.gelu(x)
+    return x
+
+
 def channels_first(x: Tensor) -> Tensor:
     """The NCDHW view that torch's layers take; its memory stays channels-last."""
     return x.permute(0, 4, 1, 2, 3)
@@ -48,3 +63,7 @@ def channels_first(x: Tensor) -> Tensor:
 
 def channels_last(x: Tensor) -> Tensor:
     return x.permute(0, 2, 3, 4, 1).contiguous()
+
+
+def same_padding(kernel: Sequence[int], dilation: int) -> list[int]:
+    return [dilation * (side // 2) for side in kernel]

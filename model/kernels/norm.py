@@ -1,21 +1,20 @@
 """Instance norm, activations and sums of feature maps."""
 
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from model.kernels import backend
-from model.kernels.lazy import Activation, Lazy, Map, channels_first, channels_last, lazy
-
-Affine = tuple[Tensor, Tensor]
-EPSILON = 1e-5
+from model.kernels.lazy import EPSILON, Activation, Affine, Lazy, Map, activate, lazy
+from model.kernels.norm_backward import norm_act
 
 
 def normalise(x: Map, act: Activation = "none", affine: Affine | None = None) -> Lazy:
     """act(instance_norm(x) * gain + bias), left for the consumer to apply where that is faster."""
     x = lazy(x)
     if torch.is_grad_enabled():
-        return Lazy(_differentiable(realise(x), act, affine))
+        return Lazy(norm_act(realise(x), act, affine))
     if backend.on_triton(x.raw):
         from model.kernels import norm_triton
 
@@ -62,17 +61,6 @@ def scaled(x: Tensor, factor: Tensor) -> Lazy:
     return Lazy(x, F.pad(factor[:, None], (0, 0, 0, 1)))
 
 
-def activate(x: Tensor, act: Activation) -> Tensor:
-    match act:
-        case "relu":
-            return F.relu(x)
-        case "leaky":
-            return F.leaky_relu(x, 0.01)
-        case "gelu":
-            return F.gelu(x)
-    return x
-
-
 def sums_of(x: Tensor) -> Tensor:
     """Sums of x and its square, one part for each plane."""
     planes = x.flatten(2, 3).float()
@@ -85,16 +73,3 @@ def fold(sums: Tensor, count: int, affine: Affine | None) -> Tensor:
     gain, bias = affine or (1.0, 0.0)
     scale = gain * torch.rsqrt((square - average * average).clamp(min=0) + EPSILON)
     return torch.stack([scale, bias - average * scale], 1).float()
-
-
-def _differentiable(x: Tensor, act: Activation, affine: Affine | None) -> Tensor:
-    gain, bias = affine or (None, None)
-    if backend.on_triton(x):
-        from model.kernels.norm_backward_triton import NormAct
-
-        return NormAct.apply(x, gain, bias, act)
-    if affine and x.is_cuda:  # only the CPU takes fp32 parameters beside a narrower map
-        gain, bias = (parameter.to(x.dtype) for parameter in affine)
-    # Group norm, unlike instance norm, keeps a map channels-last.
-    y = F.group_norm(channels_first(x), x.shape[-1], gain, bias, EPSILON)
-    return activate(channels_last(y), act)
