@@ -49,7 +49,7 @@ def draw_neck(
 
 def _draw_spine(rng: Generator, image: NDArray[np.int16], grid: Grid) -> Floats:
     """Returns the centre of the left transverse foramen in each slice."""
-    centre = (0, rng.uniform(12, 15)) + _wave(rng, grid)
+    centre = np.add((0, rng.uniform(12, 15)), _wave(rng, grid))
     foramina = np.add(centre * (0, 1), (rng.uniform(14, 16), 2))
     level = (grid.z[:, None] / rng.uniform(16, 19) + rng.uniform()) % 1
     cortex_hu, marrow_hu = rng.uniform(700, 1500), rng.uniform(300, 400)
