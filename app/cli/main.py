@@ -8,7 +8,7 @@ from app.cli.models import evaluate, import_checkpoint, models, phantom
 from app.cli.scans import inspect, measure
 from app.cli.segment import segment
 from app.cli.serve import serve, worker
-from app.cohort.faults import describe_os_error
+from app.cohort.faults import describe_os_error, printable
 from model.errors import Refused
 
 cli = typer.Typer(
@@ -29,5 +29,6 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         cli(arguments, prog_name="bisegmamba")
     except (Refused, OSError) as error:
-        print(describe_os_error(error) if isinstance(error, OSError) else error, file=sys.stderr)
+        sentence = describe_os_error(error) if isinstance(error, OSError) else str(error)
+        print(printable(sentence), file=sys.stderr)
         sys.exit(2)

@@ -2,13 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-Convention = Literal["default", "carotid", "amos", "acdc", "brats"]
 from typer import Argument, Option
 
 from app.cli.options import AsJson, ModelsDir
 from model.network.config import Preset
+from model.train.evaluate.conventions import Convention
 
 
 def models(models_dir: ModelsDir = None, as_json: AsJson = False) -> None:
@@ -85,10 +85,10 @@ def evaluate(
     Gives Dice, HD95 and volume error for each case and label.
     """
     from model.train.evaluate.folders import evaluate_folders
-    from model.train.evaluate.output import format_summary, save_evaluation
 
     from app.cli.progress import counting
     from model.folder import find_model
+    from model.train.evaluate.output import format_summary, save_evaluation
 
     card = find_model(model, models_dir).card if model else None
     with counting("Evaluating") as progress:

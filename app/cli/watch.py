@@ -7,6 +7,7 @@ from rich.progress import TaskID
 from app.cli.progress import bars
 from app.cohort.case import Case
 from app.cohort.driver import Cohort
+from app.cohort.faults import printable
 from app.cohort.outcome import Outcome
 from app.cohort.record import TABLE_FILE
 from model.errors import Refused
@@ -21,7 +22,7 @@ def run_and_show(cohort: Cohort, cases: list[Case]) -> None:
 
     def on_progress(case: Case, stage: str, fraction: float) -> None:
         if case.id not in tasks:
-            tasks[case.id] = progress.add_task(_printable(case.id)[-30:], total=1, note=stage)
+            tasks[case.id] = progress.add_task(printable(case.id)[-30:], total=1, note=stage)
         progress.update(tasks[case.id], completed=fraction, note=stage)
 
     def on_outcome(outcome: Outcome) -> None:
@@ -30,7 +31,7 @@ def run_and_show(cohort: Cohort, cases: list[Case]) -> None:
         done = progress.tasks[0].completed + 1
         progress.update(whole, advance=1, note=f"{done:.0f} of {len(cases)}")
         if several or outcome.report:
-            print(*map(_printable, _lines(outcome)), sep="\n", flush=True)
+            print(*map(printable, _lines(outcome)), sep="\n", flush=True)
 
     if cohort.backend.model.synthetic:
         print(f"{cohort.backend.model.name} is a synthetic model: it is not for real scans.")
@@ -53,8 +54,3 @@ def _lines(outcome: Outcome) -> list[str]:
     volumes = ", ".join(f"{name} {ml:.3f} mL" for name, ml in outcome.report.volumes_ml.items())
     warnings = outcome.report.warnings if outcome.segmented else []
     return [f"{outcome.case.id}: {state}. {volumes}", *(f"  {warning}" for warning in warnings)]
-
-
-def _printable(text: str) -> str:
-    """File names and series descriptions must not steer the terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)

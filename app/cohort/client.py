@@ -1,9 +1,9 @@
 """Requests to a running service, which wait out a full queue and a restart."""
 
 import io
-import time
 from collections.abc import Callable
 from pathlib import Path
+from time import sleep
 from typing import Any
 
 import httpx
@@ -54,7 +54,7 @@ class Client:
                 raise Stopped(f"The service at {self.name} does not answer ({cause}).")
             for _ in range(round(pause_s * 4)):
                 waiting()
-                time.sleep(0.25)
+                sleep(0.25)
 
     def _checked(self, response: httpx.Response) -> httpx.Response:
         status = response.status_code

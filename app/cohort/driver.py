@@ -89,6 +89,8 @@ class Cohort:
             return False
 
     def _process(self, folder: Path, case: Case, records: dict[Path, Record]) -> Outcome:
+        if not case.sources:
+            raise Refused(f"Its row in {case.path.name} has no path.")
         record = records.get(folder)
         if record is None or self._must_redo(folder, case, record):
             return self._segment(folder, case, record)

@@ -1,4 +1,4 @@
-"""Faults that are no scan's own."""
+"""Faults that end a run, and faults as one line of text."""
 
 from model.errors import Refused
 
@@ -11,3 +11,8 @@ def describe_os_error(error: OSError) -> str:
     return (
         f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror or error}."
     )
+
+
+def printable(text: str) -> str:
+    """File names and series descriptions must not steer the terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text)

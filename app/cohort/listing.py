@@ -26,14 +26,15 @@ def read_list(file: Path, series: str | None, *, several_channels: bool) -> list
     """
     cases: dict[str | Path, Case] = {}
     for line, row in _rows(file):
-        where = f"Line {line} of {file.name}"
-        if not row.get("path"):
-            raise Refused(f"{where} has no path.")
-        path = _resolve(row["path"], file.parent)
+        if not row.get("path") and not row.get("id"):  # a note or a total
+            continue
+        # A row without a path has no sources, and so becomes that case's failure.
+        sources = (_resolve(row["path"], file.parent),) if row.get("path") else ()
+        path = sources[0] if sources else file
         case = Case(
             id=row.get("id") or scan_stem(path),
             path=path,
-            sources=(path,),
+            sources=sources,
             # A column of numbers with gaps is saved as decimals by some tools.
             series=re.sub(r"^(\d+)[.,]0+$", r"\1", row.get("series", "")) or series,
             id_given=bool(row.get("id")),
@@ -41,8 +42,8 @@ def read_list(file: Path, series: str | None, *, several_channels: bool) -> list
         if earlier := cases.get(case.identity):
             if not (several_channels and case.id_given):
                 repeated = row.get("id") or row["path"]
-                raise Refused(f"{where} repeats '{repeated}'; give each row an id of its own.")
-            case = replace(earlier, sources=(*earlier.sources, path))
+                raise Refused(f"Line {line} of {file.name} repeats '{repeated}'; ids must differ.")
+            case = replace(earlier, sources=earlier.sources + sources)
         cases[case.identity] = case
     if not cases:
         raise Refused(f"{file.name} lists no scans.")
@@ -50,7 +51,7 @@ def read_list(file: Path, series: str | None, *, several_channels: bool) -> list
 
 
 def _rows(file: Path) -> list[tuple[int, dict[str, str]]]:
-    """The filled rows below the header, which is the first row with a `path` column."""
+    """The rows below the header, which is the first row with a `path` column."""
     decoded = charset_normalizer.from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if decoded is None:
         raise Refused(f"{file.name} is not readable text; save it as CSV UTF-8.")
@@ -63,10 +64,13 @@ def _rows(file: Path) -> list[tuple[int, dict[str, str]]]:
             raise Refused(f"Line {reader.line_num} of {file.name} is not valid CSV.") from error
         for index, (_, cells) in enumerate(rows):
             if "path" in (header := _header(cells, file)):
+                body = [(line, row) for line, row in rows[index + 1 :] if row != cells]
+                for line, row in body:
+                    if any(row[len(cells) :]):
+                        raise Refused(f"Line {line} of {file.name} has more cells than the header.")
                 return [
                     (line, {name: row[at] for name, at in header.items() if at < len(row)})
-                    for line, row in rows[index + 1 :]
-                    if any(row) and row != cells
+                    for line, row in body
                 ]
     raise Refused(f"{file.name} has no header row with a 'path' column (and 'id' and 'series').")
 

@@ -1,6 +1,6 @@
 """How each case of a cohort ended, and the table of them all."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,9 +22,11 @@ class Outcome:
     segmented: bool = False  # in this run
 
 
-def write_table(outcomes: Iterable[Outcome], path: Path) -> None:
+def write_table(outcomes: Sequence[Outcome], path: Path) -> None:
+    # Excel garbles accented ids without a byte-order mark, which some other readers trip over.
+    encoding = "utf-8" if all(outcome.case.id.isascii() for outcome in outcomes) else "utf-8-sig"
     with replacing(path) as draft:
-        draft.write_bytes(to_csv(map(_row, outcomes)).encode(errors="replace"))
+        draft.write_bytes(to_csv(map(_row, outcomes)).encode(encoding, errors="replace"))
 
 
 def _row(outcome: Outcome) -> Row:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping
 
 from model.report.carotid.schema import CarotidReport, Side
@@ -13,7 +14,8 @@ Row = dict[str, Cell]
 _SIDE_VALUES = [
     name for name in Side.model_fields if name not in {"null_reasons", "plaques", "profile"}
 ]
-_FORMULA_STARTS = ("=", "+", "-", "@")
+# Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
+_FORMULA_START = re.compile(r"(^|;)(?=[\s\"]*[-=+@])")
 
 
 def report_row(report: Report) -> Row:
@@ -82,6 +84,4 @@ def to_csv(rows: Iterable[Mapping[str, Cell]]) -> str:
 def _cell(value: Cell) -> Cell:
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
-        return f"'{value}"
-    return value
+    return _FORMULA_START.sub(r"\1'", value) if isinstance(value, str) else value
