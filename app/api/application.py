@@ -1,0 +1,36 @@
+"""The FastAPI application."""
+
+from fastapi import Depends, FastAPI
+from fastapi_offline import FastAPIOffline
+
+from app.api.access import PrivateResponses, authorise
+from app.api.errors import documented, handle_errors
+from app.api.gateway import Gateway
+from app.api.routes import jobs, models, operations, results, submit
+from app.page.mount import mount_page
+
+DESCRIPTION = """Post a scan to `/segment`, poll the job, and download its mask and measurements.
+
+    curl -F file=@scan.nii.gz -F model=hippocampus http://127.0.0.1:8000/segment
+
+For research use; this is not a medical device."""
+
+
+def create_app(gateway: Gateway) -> FastAPI:
+    app = FastAPIOffline(
+        title="BiSegMamba",
+        version="1",
+        description=DESCRIPTION,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.gateway = gateway
+    app.add_middleware(PrivateResponses)
+    handle_errors(app)
+    for routes in (submit, jobs, results, models, operations):
+        app.include_router(
+            routes.router, dependencies=[Depends(authorise)], responses=documented(401, 403, 422)
+        )
+    app.include_router(operations.health)
+    mount_page(app)
+    return app

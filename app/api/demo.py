@@ -1,0 +1,28 @@
+"""`serve --demo`: the phantom-trained model, and a phantom to try it on."""
+
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+from worker.jobs.store import JobStore
+
+DEMO_MODEL = "carotid-demo"
+SAMPLE_SEED = 900_001  # not among those that the model was trained on
+
+
+def sample_path(store: JobStore) -> Path:
+    return store.root / "demo-phantom.nii.gz"
+
+
+def make_sample(store: JobStore) -> Path:
+    """In a child process, which takes its memory with it."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        pool.submit(_write_phantom, sample_path(store)).result()
+    return sample_path(store)
+
+
+def _write_phantom(path: Path) -> None:
+    from model.scans.write import write_nifti
+    from model.train.phantom.dataset import make_phantom
+
+    write_nifti(make_phantom(SAMPLE_SEED).scan, path, description="synthetic phantom")

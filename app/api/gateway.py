@@ -1,0 +1,80 @@
+"""What a running gateway holds, and how routes get at it."""
+
+import pathlib
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, closing, contextmanager
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Path, Request
+from fastapi.concurrency import contextmanager_in_threadpool
+
+from app.api.admission import Admission
+from app.api.exporter import Exporter
+from app.api.metrics import Metrics
+from app.api.settings import GatewaySettings
+from worker.embedded import EmbeddedQueue
+from worker.jobs.record import ID_PATTERN
+from worker.jobs.store import JobStore
+from worker.jobs.sweep import Queue, Sweep
+from worker.jobs.workspace import Workspace
+
+DAY_S = 86_400
+
+
+@dataclass(frozen=True)
+class Gateway:
+    settings: GatewaySettings
+    store: JobStore
+    workspace: Workspace
+    queue: Queue
+    admission: Admission
+    exporter: Exporter
+    metrics: Metrics
+    stopping: threading.Event
+
+    def draft(self) -> AbstractAsyncContextManager[pathlib.Path]:
+        """Erasing a refused upload takes a while, so it is done off the event loop."""
+        return contextmanager_in_threadpool(self.workspace.draft())
+
+
+@contextmanager
+def open_gateway(settings: GatewaySettings) -> Iterator[Gateway]:
+    store = JobStore(settings.data_dir)
+    stopping = threading.Event()
+    with closing(Workspace(store.scratch)) as workspace, closing(_queue(settings)) as queue:
+        retention_s = settings.retention_days and settings.retention_days * DAY_S
+        sweep = Sweep(store, queue, workspace, settings.heartbeat_timeout_s, retention_s)
+        sweeping = threading.Thread(target=sweep.run_until, args=(stopping,))
+        sweeping.start()
+        try:
+            yield Gateway(
+                settings,
+                store,
+                workspace,
+                queue,
+                Admission(settings, store),
+                Exporter(store, workspace),
+                Metrics(store, settings.heartbeat_timeout_s),
+                stopping,
+            )
+        finally:
+            stopping.set()
+            sweeping.join()
+
+
+def _queue(settings: GatewaySettings) -> Queue:
+    if settings.broker_url:
+        from worker.broker import CeleryQueue
+
+        return CeleryQueue(settings)
+    return EmbeddedQueue(settings)
+
+
+async def _gateway(request: Request) -> Gateway:
+    return request.app.state.gateway
+
+
+TheGateway = Annotated[Gateway, Depends(_gateway)]
+JobId = Annotated[str, Path(pattern=ID_PATTERN, examples=["01a2c3e8f4b07c5d9e21a6f03b84d7c1"])]

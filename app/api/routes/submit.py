@@ -1,0 +1,158 @@
+"""Making jobs: from an upload, or from the upload of an earlier job."""
+
+import hashlib
+import posixpath
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from app.api.errors import ApiError, documented
+from app.api.gateway import Gateway, JobId, TheGateway
+from app.api.upload import FIELDS, MAX_TEXT_BYTES, Upload, receive
+from app.api.views import JobView, view
+from model.folder import UnknownModel, list_models
+from worker.catalogue import named_model
+from worker.jobs.record import Job
+from worker.jobs.store import INPUT_DIR, NoSuchJob, input_path
+
+router = APIRouter(tags=["jobs"])
+
+Choice = Annotated[
+    str | None, Query(max_length=MAX_TEXT_BYTES, description="The same as the form's field.")
+]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=255,
+        description="Sending the same request again with the same key returns the first job.",
+    ),
+]
+_CHOICES = {
+    "model": {"type": "string", "description": "A name from /models.", "examples": ["hippocampus"]},
+    "series": {"type": "string", "description": "Which DICOM series, where there are several."},
+}
+_FILES = {
+    "type": "array",
+    "minItems": 1,
+    "items": {"type": "string", "format": "binary"},
+    "description": "A volume, an archive, or every slice of a DICOM series.",
+}
+
+
+def _form(*required: str, **fields: Any) -> dict[str, Any]:
+    schema = {"type": "object", "properties": fields, "required": list(required)}
+    content = {"multipart/form-data": {"schema": schema}}
+    return {"requestBody": {"required": bool(required), "content": content}}
+
+
+@router.post(
+    "/segment",
+    status_code=202,
+    summary="Segment a scan",
+    responses=documented(400, 408, 409, 413, 415, 429, 507),
+    openapi_extra=_form("file", file=_FILES, **_CHOICES),
+)
+async def segment(
+    request: Request,
+    response: Response,
+    gateway: TheGateway,
+    model: Choice = None,
+    series: Choice = None,
+    idempotency_key: IdempotencyKey = None,
+) -> JobView:
+    """Once this has answered 202 the job is on disk, and will reach exactly one final state."""
+    admission = gateway.admission
+    key = hashlib.sha256(idempotency_key.encode()).hexdigest() if idempotency_key else None
+    is_repeat = key and gateway.store.find_by_key(key)
+    declared_bytes = int(request.headers.get("content-length", 0))
+    admission.check_size(declared_bytes, declared_bytes)
+    with nullcontext() if is_repeat else admission.place_in_queue():
+        async with gateway.draft() as draft:
+            upload = Upload(draft, fingerprinted=key is not None)
+            await receive(request, upload, admission.check_size, gateway.settings.upload_timeout_s)
+            model, series = upload.text("model") or model, upload.text("series") or series
+            return await run_in_threadpool(
+                _enqueue,
+                gateway,
+                response,
+                draft,
+                upload.names,
+                model or gateway.settings.default_model,
+                series=series or None,
+                key=key,
+                fingerprint=upload.fingerprint(model, series),
+            )
+
+
+@router.post(
+    "/jobs/{job_id}/retry",
+    status_code=202,
+    summary="Segment a job's upload again",
+    responses=documented(400, 404, 429, 507),
+    openapi_extra=_form(**_CHOICES),
+)
+async def retry(
+    request: Request,
+    response: Response,
+    gateway: TheGateway,
+    job_id: JobId,
+    model: Choice = None,
+    series: Choice = None,
+) -> JobView:
+    """Makes a new job, with another series or model if given. The first job stays as it is."""
+    gateway.admission.check_size(0, 0)
+    async with request.form(max_files=0, max_fields=len(FIELDS), max_part_size=MAX_TEXT_BYTES) as f:
+        model, series = str(f.get("model", "")) or model, str(f.get("series", "")) or series
+
+    def enqueue_again(draft: Path) -> JobView:
+        first = gateway.store.read(job_id)
+        names = _link_inputs(gateway, job_id, draft)
+        chosen = series or first.series
+        return _enqueue(gateway, response, draft, names, model or first.model, series=chosen)
+
+    with gateway.admission.place_in_queue():
+        async with gateway.draft() as draft:
+            return await run_in_threadpool(enqueue_again, draft)
+
+
+def _enqueue(
+    gateway: Gateway, response: Response, draft: Path, names: list[str], model: str, **rest: Any
+) -> JobView:
+    try:
+        folder = named_model(model, gateway.settings.models_dir)
+    except UnknownModel as error:
+        models = [folder.name for folder in list_models(gateway.settings.models_dir)]
+        raise ApiError(422, error.code, str(error), models=models) from None
+    wanted = Job(name=_title(names), model=model, synthetic=folder.card.synthetic, **rest)
+    job = gateway.store.add(wanted, draft, names)
+    if job.fingerprint != wanted.fingerprint:
+        message = "This Idempotency-Key has been used for a different upload."
+        raise ApiError(409, "idempotency_conflict", message)
+    accepted = view(gateway.store, job)
+    gateway.queue.publish(job.id)
+    response.headers["Location"] = accepted.links["self"]
+    return accepted
+
+
+def _link_inputs(gateway: Gateway, job_id: str, draft: Path) -> list[str]:
+    """Hard links take no space, and let either job be erased without the other."""
+    (draft / INPUT_DIR).mkdir()
+    try:
+        inputs = gateway.store.inputs(job_id)
+        for number, (path, _) in enumerate(inputs):
+            input_path(draft, number).hardlink_to(path)
+    except FileNotFoundError:
+        raise NoSuchJob(job_id) from None
+    return [name for _, name in inputs]
+
+
+def _title(names: list[str]) -> str:
+    """The file's name, the folder that all the files are in, or the first of them."""
+    if len(names) == 1:
+        return names[0]
+    folder = posixpath.commonpath([posixpath.dirname(name).lstrip("/") for name in names])
+    return folder or f"{names[0]} and {len(names) - 1} more"

@@ -1,0 +1,103 @@
+"""The worker process. A supervisor starts it, and starts another when it ends."""
+
+import json
+import os
+import signal
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import structlog
+
+from model.errors import Refused
+from worker import embedded
+from worker.catalogue import named_model
+from worker.jobs.presence import Presence, announce
+from worker.jobs.record import Status
+from worker.jobs.store import JobStore
+from worker.jobs.workspace import Workspace
+from worker.logs import configure_logging
+from worker.pulse import Pulse
+from worker.settings import WorkerSettings
+
+LOOK_FOR_GPU_AGAIN_S = 60
+
+log = structlog.get_logger("worker")
+
+
+def main() -> None:
+    settings = WorkerSettings(**json.loads(sys.stdin.readline()))
+    configure_logging()
+    store = JobStore(settings.data_dir)
+    workspace = Workspace(store.scratch)
+    tempfile.tempdir = str(workspace.path)  # unpacked scans stay on the private volume
+    pulse = Pulse(settings, store, workspace)
+
+    def say(**state: Any) -> None:
+        announce(workspace, Presence(name=workspace.name, pid=os.getpid(), **state))
+
+    say(problem="It is starting.")
+    nudged = _obey_supervisor(pulse, workspace)
+    # These import torch, which takes seconds.
+    from model.kernels.backend import use_scan_backend
+    from worker.device import Device
+    from worker.runner import Runner
+
+    try:
+        device = Device(settings.device)
+        use_scan_backend(settings.scan_backend)
+    except Refused as refusal:
+        log.error("worker cannot start", reason=str(refusal))
+        say(problem=str(refusal))
+        time.sleep(LOOK_FOR_GPU_AGAIN_S)
+        sys.exit(1)
+
+    with suppress(Refused):  # the jobs that name the model will say what is wrong with it
+        device.segmenter(named_model(_likeliest_model(settings, store), settings.models_dir))
+    run = Runner(store, workspace, pulse, device, settings.models_dir).run
+    threads = settings.jobs_at_once or (3 if device.is_gpu else 1)
+    say(ready=True, device=device.describe())
+    log.info("worker ready", worker=workspace.name, device=device.describe())
+
+    if settings.broker_url:
+        from worker import broker
+
+        broker.consume(settings, run, threads)
+    else:
+        embedded.consume(store, run, threads, nudged)
+
+
+def _likeliest_model(settings: WorkerSettings, store: JobStore) -> str:
+    """That of the last success: a model that kills its worker must not be loaded at each start."""
+    latest = store.read_each(reversed(store.index.ids(Status.SUCCEEDED)))
+    return next((job.model for job in latest), settings.default_model)
+
+
+def _obey_supervisor(pulse: Pulse, workspace: Workspace) -> threading.Event:
+    """Stops at a signal or at the end of stdin. Returns an event that each nudge sets."""
+    nudged = threading.Event()
+
+    def stop() -> NoReturn:
+        try:
+            pulse.hand_back_all()
+            workspace.close()
+        finally:
+            os._exit(0)  # without waiting for a window, which on a CPU can outlast any grace
+
+    def listen() -> None:
+        while os.read(sys.stdin.fileno(), 4096):
+            nudged.set()
+        stop()
+
+    # Not in the handler itself, which may interrupt a thread that holds a job's lock.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: threading.Thread(target=stop).start())
+    threading.Thread(target=listen, daemon=True).start()
+    return nudged
+
+
+if __name__ == "__main__":
+    main()

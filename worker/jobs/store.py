@@ -1,0 +1,167 @@
+"""The data folder. A job's own folder is the only source of truth about it.
+
+jobs/ID/   job.json, lock, input/, heartbeat-N while it runs, result/ once it has succeeded
+index/     ids by status
+keys/      a link from each Idempotency-Key to its job
+scratch/   one workspace for each live process
+"""
+
+import json
+import os
+import re
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import structlog
+from pydantic import ValidationError
+
+from model.atomic import replacing
+from model.report.schema import REPORT_FILE, Report
+from worker.jobs.disk import LOCK_FILE, flush, locked
+from worker.jobs.index import Index
+from worker.jobs.record import ID_PATTERN, Job, Status
+from worker.jobs.workspace import Workspace
+
+RECORD_FILE = "job.json"
+INPUT_DIR = "input"
+NAMES_FILE = "names.json"
+
+log = structlog.get_logger(__name__)
+
+
+class NoSuchJob(LookupError):
+    """It never existed, has been erased, or its record cannot be read."""
+
+
+def input_path(folder: Path, number: int) -> Path:
+    """Where a job folder keeps an uploaded file. The user's name for it never reaches a path."""
+    return folder / INPUT_DIR / f"{number:05d}"
+
+
+class JobStore:
+    def __init__(self, data_dir: Path) -> None:
+        self.root = data_dir.expanduser().resolve()
+        self.jobs, self.keys, self.scratch = (self.root / n for n in ("jobs", "keys", "scratch"))
+        for folder in (self.root, self.jobs, self.keys, self.scratch):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (self.keys / LOCK_FILE).touch(mode=0o600)
+        self.index = Index(self.root / "index")
+
+    def ids(self) -> list[str]:
+        """Oldest first."""
+        return sorted(filter(re.compile(ID_PATTERN).match, os.listdir(self.jobs)))  # noqa: PTH208
+
+    def read(self, job_id: str) -> Job:
+        try:
+            return Job.model_validate_json((self.jobs / job_id / RECORD_FILE).read_bytes())
+        except FileNotFoundError:
+            raise NoSuchJob(job_id) from None
+        except ValidationError:
+            log.warning("record is damaged or from a newer release", job=job_id)
+            raise NoSuchJob(job_id) from None
+
+    def read_each(self, job_ids: Iterable[str]) -> Iterator[Job]:
+        """Skips those that have been erased meanwhile."""
+        for job_id in job_ids:
+            with suppress(NoSuchJob):
+                yield self.read(job_id)
+
+    def find_by_key(self, key: str) -> Job | None:
+        try:
+            return self.read((self.keys / key).readlink().name)
+        except (FileNotFoundError, NoSuchJob):
+            return None
+
+    def inputs(self, job_id: str) -> list[tuple[Path, str]]:
+        """Each uploaded file with the user's name for it."""
+        folder = self.jobs / job_id
+        names = json.loads((folder / INPUT_DIR / NAMES_FILE).read_bytes())
+        return [(input_path(folder, number), name) for number, name in enumerate(names)]
+
+    def result_dir(self, job_id: str) -> Path:
+        return self.jobs / job_id / "result"
+
+    def report(self, job_id: str) -> Report:
+        try:
+            return Report.model_validate_json((self.result_dir(job_id) / REPORT_FILE).read_bytes())
+        except FileNotFoundError:
+            raise NoSuchJob(job_id) from None
+
+    def heartbeat(self, job: Job) -> Path:
+        return self.jobs / job.id / f"heartbeat-{job.attempts}"
+
+    def add(self, job: Job, draft: Path, names: Sequence[str]) -> Job:
+        """Turns a folder of inputs into a job, in one rename. Where the job's key is already
+        taken, returns the job that has it instead."""
+        (draft / INPUT_DIR / NAMES_FILE).write_text(json.dumps(names))
+        (draft / RECORD_FILE).write_text(job.model_dump_json(), encoding="utf-8")
+        (draft / LOCK_FILE).touch()
+        flush(*draft.rglob("*"), draft)
+        with locked(self.keys), locked(draft):
+            if job.key:
+                if earlier := self.find_by_key(job.key):
+                    return earlier
+                (self.keys / job.key).unlink(missing_ok=True)
+                (self.keys / job.key).symlink_to(Path("..", "jobs", job.id))
+                flush(self.keys)
+            draft.rename(self.jobs / job.id)
+            with suppress(OSError):  # the job exists now, and mend() will list it
+                self.index.file(job.id, job.status)
+        flush(self.jobs)
+        log.info("queued", job=job.id, model=job.model, files=len(names))
+        return job
+
+    def change(self, job_id: str, decide: Callable[[Job], Job | None]) -> Job | None:
+        """The one place where a job's state changes, and a final state never does.
+
+        `decide` sees the record under the job's lock and returns the next one, or None.
+        Returns the new record, or None when nothing changed.
+        """
+        folder = self.jobs / job_id
+        try:
+            with locked(folder):
+                old = self.read(job_id)
+                new = None if old.status.is_final else decide(old)
+                if new:
+                    with replacing(folder / RECORD_FILE) as record:
+                        record.write_text(new.model_dump_json(), encoding="utf-8")
+                        flush(record)
+                    flush(folder)
+                    self.heartbeat(old).unlink(missing_ok=True)
+                    code = {"code": new.error.code} if new.error else {}
+                    log.info(new.status.value, job=job_id, attempt=new.attempts, **code)
+                self.index.file(job_id, (new or old).status)
+                return new
+        except (FileNotFoundError, NoSuchJob):
+            self.index.file(job_id, None)
+            return None
+
+    def erase(self, job_id: str, workspace: Workspace) -> None:
+        """The job vanishes in one rename. Needs no free space, since it is how to get some."""
+        grave = workspace.path / job_id
+        try:
+            with locked(self.jobs / job_id), locked(self.keys):
+                job = self.read(job_id)
+                (self.jobs / job_id).rename(grave)
+                self.index.file(job_id, None)
+                if job.key:
+                    (self.keys / job.key).unlink(missing_ok=True)
+        except FileNotFoundError:
+            raise NoSuchJob(job_id) from None
+        shutil.rmtree(grave, ignore_errors=True)
+        log.info("erased", job=job_id)
+
+    def clear_remains(self, job_id: str) -> None:
+        """Removes what a slow writer put back after its job had been erased."""
+        if not (self.jobs / job_id / RECORD_FILE).exists():
+            shutil.rmtree(self.jobs / job_id, ignore_errors=True)
+
+    def mend(self) -> None:
+        """Brings the index into line with the folders, after a crash or a restore from backup."""
+        listed = Counter(job_id for status in Status for job_id in self.index.ids(status))
+        twice = {job_id for job_id, count in listed.items() if count > 1}
+        for job_id in twice | (listed.keys() ^ set(self.ids())):
+            self.change(job_id, lambda _: None)

@@ -1,0 +1,116 @@
+"""The one job function, which the embedded worker and the Celery task both call."""
+
+import os
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import structlog
+
+from model.errors import Refused
+from model.scans.scan import ScanFile
+from model.scans.series import SeveralSeries
+from worker.catalogue import named_model
+from worker.device import Device, is_out_of_memory
+from worker.jobs import states
+from worker.jobs.disk import is_disk_full
+from worker.jobs.record import DISK_FULL, Job, Problem
+from worker.jobs.store import JobStore
+from worker.jobs.workspace import Workspace
+from worker.line import DEVICE, WRITING, Line, Place
+from worker.logs import without_message
+from worker.pulse import Disowned, Pulse
+
+log = structlog.get_logger(__name__)
+
+
+class Runner:
+    def __init__(
+        self, store: JobStore, workspace: Workspace, pulse: Pulse, device: Device, models_dir: Path
+    ) -> None:
+        self._store, self._workspace, self._pulse = store, workspace, pulse
+        self._device, self._models_dir = device, models_dir
+        self._line = Line()
+
+    def run(self, job_id: str) -> bool:
+        """Takes the job to its end and returns True, or returns False if it could not be had."""
+        with structlog.contextvars.bound_contextvars(job=job_id):
+            try:
+                with self._line.enter() as place, self._pulse.claim(job_id) as job:
+                    if job:
+                        self._attempt(job, place)
+                    return job is not None
+            except OSError as error:
+                log.error("job's record cannot be written; the sweep will retry", error=str(error))
+                return False
+
+    def _attempt(self, job: Job, place: Place) -> None:
+        if job.crashes:
+            place.take_whole_line()  # if it kills this worker too, no other job takes the blame
+        try:
+            self._segment_within_memory(job, place)
+        except Disowned:
+            log.info("stopped")
+        except Exception as error:
+            problem = _explain(error)
+            if problem is None:
+                log.error("unexpected error", trace=without_message(error))
+                if self._device.is_broken_by(error):
+                    log.error("the GPU cannot be used any more; restarting", error=str(error))
+                    os._exit(1)
+            states.fail(self._store, job, problem or _UNEXPECTED)
+
+    def _segment_within_memory(self, job: Job, place: Place) -> None:
+        """The engine has already shrunk its batch; what is left to free is the other models."""
+        try:
+            return self._segment(job, place)
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+        log.warning("out of memory; retrying alone")
+        place.leave()
+        with self._line.enter() as alone:
+            alone.take_whole_line()
+            self._device.unload_all()
+            return self._segment(job, alone)
+
+    def _segment(self, job: Job, place: Place) -> None:
+        progress = partial(self._pulse.report, job)
+        folder = named_model(job.model, self._models_dir)
+        if not self._device.holds(folder):
+            progress("load model", 0)
+            place.reach(DEVICE)
+        segmenter = self._device.segmenter(folder)
+
+        files = [ScanFile(path, name) for path, name in self._store.inputs(job.id)]
+        scan = segmenter.read(files, series=job.series, progress=progress)
+        place.move_to(DEVICE)
+        prediction = segmenter.predict(scan, progress)
+        place.move_to(WRITING)
+        result = segmenter.finish(prediction, progress)
+        progress("write", 0.99)
+        with self._workspace.draft() as draft:
+            result.save(draft)
+            states.succeed(self._store, job, draft, synthetic=result.report.model.synthetic)
+        log.info("timings", seconds=result.report.seconds)
+
+
+_UNEXPECTED = Problem(
+    code="internal_error",
+    message="The scan could not be segmented; the worker's log has the cause, under this job's id.",
+)
+
+
+def _explain(error: Exception) -> Problem | None:
+    if isinstance(error, SeveralSeries):
+        series = [asdict(summary) for summary in error.series]
+        return Problem(code=error.code, message=str(error), series=series)
+    if isinstance(error, Refused):
+        return Problem(code=error.code, message=str(error))
+    if is_disk_full(error):
+        return DISK_FULL
+    if is_out_of_memory(error):
+        return Problem(
+            code="out_of_memory", message="The worker has too little memory for this scan."
+        )
+    return None
