@@ -46,7 +46,7 @@ def _from_one_file(scan: Scan, names: Sequence[str]) -> Scan:
 
 
 def _by_name_or_index(candidates: Sequence[Candidate], names: Sequence[str]) -> list[Candidate]:
-    named = [[c for c in candidates if _channel_in(c.description, names) == n] for n in names]
+    named = [[c for c in candidates if channel_in(c.description, names) == n] for n in names]
     indexed = [
         [c for c in candidates if re.search(rf"_{index:04}(\.|$)", c.description)]
         for index in range(len(names))
@@ -57,7 +57,7 @@ def _by_name_or_index(candidates: Sequence[Candidate], names: Sequence[str]) -> 
     return [one for (one,) in complete[0]]
 
 
-def _channel_in(description: str, names: Sequence[str]) -> str | None:
+def channel_in(description: str, names: Sequence[str]) -> str | None:
     """The channel named last, so that "T2 FLAIR" is FLAIR and "t1_study_t2" is T2."""
     words = f" {_words(description)} "
     found = [

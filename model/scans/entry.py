@@ -1,26 +1,23 @@
 """One file of the input, on disk or out of an archive, and what its content says it is."""
 
-import bz2
-import lzma
+import posixpath
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, Literal
+from typing import IO, Literal
 
-from isal import igzip
+from model.scans.compression import Opener, decompressor_for
+from model.scans.damage import refusing_damage
 
-Kind = Literal["nifti", "nrrd", "metaimage", "dicom", "zip", "tar", "unopenable", "other"]
-Opener = Callable[[IO[bytes]], Any]
+Kind = Literal[
+    "nifti", "nrrd", "metaimage", "dicom", "zip", "tar", "compressed", "unopenable", "other"
+]
 
 HEAD_BYTES = 1024
 
-_COMPRESSIONS: dict[bytes, Opener] = {
-    b"\x1f\x8b\x08": igzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ\0": lzma.open,
-}
 _METAIMAGE_KEYS = (b"ObjectType", b"NDims", b"DimSize")
 
 
@@ -32,6 +29,11 @@ class Entry:
     decompress: Opener = nullcontext
     path: Path | None = None  # only for a file that the user named on their own disk
 
+    @cached_property
+    def key(self) -> str:
+        """The name as a header written on any system may spell it."""
+        return posixpath.normpath(self.name).casefold()
+
     @contextmanager
     def content(self) -> Iterator[IO[bytes]]:
         """The file's bytes, after any gzip, bzip2 or xz around them."""
@@ -39,13 +41,29 @@ class Entry:
             yield stream
 
 
-def decompressor_for(head: bytes) -> Opener:
-    matches = (opener for magic, opener in _COMPRESSIONS.items() if head.startswith(magic))
-    return next(matches, nullcontext)
+def file_entry(path: Path, name: str) -> Entry:
+    return Entry(portable(name), partial(path.open, "rb"))
 
 
-def kind_of(head: bytes) -> Kind:
-    """The format of a file, from its first HEAD_BYTES."""
+def portable(name: str) -> PurePosixPath:
+    return PurePosixPath(name.replace("\\", "/").lstrip("/"))
+
+
+def identify(entry: Entry) -> Entry:
+    """The entry with its kind, found by looking through one layer of compression."""
+    with refusing_damage("A file"), entry.open() as file:
+        head = file.read(HEAD_BYTES)
+        decompress = decompressor_for(head)
+        if not decompress or head[257:262] == b"ustar":  # a tar opens with any file's name
+            return replace(entry, kind=_kind_of(head))
+        file.seek(0)
+        with decompress(file) as stream:
+            head = stream.read(HEAD_BYTES)
+    kind = "compressed" if decompressor_for(head) else _kind_of(head)
+    return replace(entry, kind=kind, decompress=decompress)
+
+
+def _kind_of(head: bytes) -> Kind:
     if head[128:132] == b"DICM":
         return "dicom"
     if head[257:262] == b"ustar":
@@ -60,16 +78,22 @@ def kind_of(head: bytes) -> Kind:
         return "nifti"
     if sum(line.split(b"=")[0].strip() in _METAIMAGE_KEYS for line in head.splitlines()) >= 2:
         return "metaimage"
-    return "dicom" if _starts_with_dicom_element(head) else "other"
+    return "dicom" if _is_bare_dicom(head) else "other"
 
 
 def nifti_version(head: bytes) -> int | None:
-    """From the header's own length, with which it begins in either byte order."""
-    sizes = {int.from_bytes(head[:4], "little"), int.from_bytes(head[:4], "big")}
-    return 1 if 348 in sizes else 2 if 540 in sizes else None
+    """A header opens with its own length, in either byte order. Analyze counts as version 1."""
+    for order in "<>" if len(head) >= 42 else "":
+        length, axes = struct.unpack_from(f"{order}i36xh", head)
+        if length == 348 and 1 <= axes <= 7:
+            return 1
+        if length == 540 and head[4:7] in (b"n+2", b"ni2"):
+            return 2
+    return None
 
 
-def _starts_with_dicom_element(head: bytes) -> bool:
-    """Without a preamble, a file opens with a low element of the meta or identifying group."""
-    tags = (struct.unpack_from(order, head) for order in ("<HH", ">HH"))
-    return len(head) >= 32 and any(group in (2, 8) and element <= 0x20 for group, element in tags)
+def _is_bare_dicom(head: bytes) -> bool:
+    """Without a preamble, a file opens with the meta or the identifying group, and soon gives
+    one of the standard's UIDs or its modality."""
+    opens_right = head.startswith((b"\2\0", b"\x08\0", b"\0\x08"))
+    return opens_right and (b"1.2.840.10008." in head or b"\x08\0\x60\0\2\0\0\0" in head)

@@ -1,5 +1,7 @@
 """The one way in: whatever the user gave, to a scan or a refusal."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,9 +11,9 @@ from model.errors import Refused
 from model.scans.channels import read_channels
 from model.scans.entry import Entry
 from model.scans.formats.header import VOLUME_KINDS, read_header
-from model.scans.formats.image import ImageFile, single_slice
+from model.scans.formats.image import ImageFile
 from model.scans.scan import Scan, ScanFile
-from model.scans.series import Candidate, choose
+from model.scans.series import SINGLE_SLICES, Candidate, SingleSlice, choose
 from model.scans.sources import open_sources
 from model.scans.values import fill_non_finite
 from model.scans.volume import Volume
@@ -45,30 +47,45 @@ def _find(
 ) -> tuple[list[Candidate], list[str]]:
     """The scans among `entries`, and warnings about the rest."""
     candidates: list[Candidate] = []
-    warnings: list[str] = []
-    dicom = [entry for entry in entries if entry.kind == "dicom"]
-    if dicom:
+    skipped: Counter[str] = Counter()
+    if dicom := [entry for entry in entries if entry.kind == "dicom"]:
         from model.scans.dicom.find import find_series
 
-        candidates, warnings = find_series(dicom)
+        candidates, skipped = find_series(dicom)
 
-    used, flat = set(dicom), 0
+    data_files = set()
     for entry in (entry for entry in entries if entry.kind in VOLUME_KINDS):
-        image = read_header(entry, entries)
-        used |= {entry, *(other for other in entries if other.name == image.data.name)}
-        thickness_mm = round(float(sum(image.affine[:3, 2] ** 2) ** 0.5), 3)
+        try:
+            image = read_header(entry, entries)
+            if "Segment0_Name" in image.fields:
+                skipped["3D Slicer segmentation(s)"] += 1
+                continue
+            if min(image.shape_zyx) == 1:
+                raise SingleSlice
+        except SingleSlice:
+            skipped[SINGLE_SLICES] += 1
+            continue
+        data_files.add(image.data.name)
+        thickness_mm = round(math.hypot(*image.affine[:3, 2]), 3)
         load = partial(_load, image, channels, modality)
         candidates.append(Candidate(entry.name.name, image.shape_zyx[0], thickness_mm, load))
-    if not candidates:
-        raise _nothing_found(entries)
-    if others := len(entries) - len(used) + flat:
-        warnings.append(f"Skipped {others} file(s) that are not scans.")
-    return candidates, warnings
+
+    others = Counter(entry.kind for entry in entries if entry.name not in data_files)
+    skipped["archive(s) of a kind that cannot be opened (7z, RAR, Zstandard)"] = others[
+        "unopenable"
+    ]
+    skipped["file(s) of no scan format"] = others["other"]
+    counts = [f"{count} {what}" for what, count in skipped.items() if count]
+    if candidates:
+        return candidates, [f"Skipped {count}." for count in counts]
+    if skipped[SINGLE_SLICES]:
+        raise SingleSlice
+    if not counts:
+        raise Refused("The input is empty: it holds no files.")
+    raise Refused(f"No NIfTI, NRRD, MetaImage or DICOM scan was found, only {', '.join(counts)}.")
 
 
 def _load(image: ImageFile, channels: int, modality: str | None) -> Scan:
-    if min(image.shape_zyx) == 1:
-        raise single_slice()
     if image.volumes not in (1, channels):
         needed = "one 3D volume is" if channels == 1 else f"{channels} channels are"
         raise Refused(
@@ -79,11 +96,3 @@ def _load(image: ImageFile, channels: int, modality: str | None) -> Scan:
     warnings = (*image.warnings, *fill_non_finite(voxels, modality))
     volumes = tuple(Volume(channel, image.affine) for channel in voxels)
     return Scan(volumes, image.format, warnings=warnings, nifti_header=image.nifti_header)
-
-
-def _nothing_found(entries: Sequence[Entry]) -> Refused:
-    if not entries:
-        return Refused("The input is empty: it holds no files.")
-    if any(entry.kind == "unopenable" for entry in entries):
-        return Refused("7z, RAR and Zstandard archives cannot be opened; use zip or tar.")
-    return Refused("No scan was found: the input holds no NIfTI, NRRD, MetaImage or DICOM image.")

@@ -30,6 +30,13 @@ class SourceSlice:
     header: "Dataset"  # without pixels; the frames of one file share it
     frame: int  # within its file, from 0
     position_lps_mm: NDArray[np.float64]  # of its first pixel
+    orientation: tuple[float, ...]  # unit vectors in LPS: along a row, then down a column
+    spacing_mm: tuple[float, float]  # between rows, then between columns
+
+    @property
+    def normal(self) -> NDArray[np.float64]:
+        normal = np.cross(self.orientation[:3], self.orientation[3:])
+        return normal / np.linalg.norm(normal)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +44,7 @@ class DicomSource:
     """Unless `resampled`, `slices[z]` is the source of `voxels[z]`, pixel for pixel."""
 
     slices: tuple[SourceSlice, ...]
+    shape: tuple[int, int]  # rows and columns of each
     resampled: bool
     number: int | None
     description: str

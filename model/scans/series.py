@@ -8,6 +8,8 @@ from typing import Any
 from model.errors import Refused
 from model.scans.scan import Scan
 
+SINGLE_SLICES = "single slice(s) outside any 3D series"
+
 _MAX_LISTED = 20  # in the message; `SeveralSeries.series` holds them all
 
 
@@ -24,6 +26,11 @@ class SeriesSummary:
         thickness = f" of {self.thickness_mm:g} mm" if self.thickness_mm else ""
         how = "" if self.choose in (str(self.number), self.description) else f", as {self.choose}"
         return f'{number}"{self.description}" ({self.slices} slices{thickness}{how})'
+
+
+class SingleSlice(Refused):
+    def __init__(self, *_: object) -> None:
+        super().__init__("The input is a 2D image or a single slice, and a 3D scan is needed.")
 
 
 class SeveralSeries(Refused):
@@ -48,6 +55,7 @@ class Candidate:
     load: Callable[[], Scan]
     number: int | None = None
     uid: str = ""
+    redacted: str = ""  # shown in place of a description that names the patient
 
 
 def choose(candidates: Sequence[Candidate], series: str | None) -> Candidate:
@@ -89,9 +97,8 @@ def _plain(text: str) -> str:
 
 
 def _summary(candidate: Candidate, among: Sequence[Candidate]) -> SeriesSummary:
-    names = [] if candidate.number is None else [str(candidate.number)]
-    unique = (n for n in (*names, candidate.description) if n and matching(among, n) == [candidate])
+    shown = candidate.redacted or candidate.description
+    names = (shown,) if candidate.number is None else (str(candidate.number), shown)
+    unique = (name for name in names if name and matching(among, name) == [candidate])
     choice = next(unique, f"#{among.index(candidate) + 1}")
-    return SeriesSummary(
-        candidate.number, candidate.description, candidate.slices, candidate.thickness_mm, choice
-    )
+    return SeriesSummary(candidate.number, shown, candidate.slices, candidate.thickness_mm, choice)

@@ -31,11 +31,16 @@ class Spool:
         self._size += size
         return self._size - size
 
-    def fill(self, start: int, stream: IO[bytes]) -> None:
+    def fill(
+        self, start: int, size: int, stream: IO[bytes], chunk_bytes: int = _CHUNK_BYTES
+    ) -> None:
         """Copies a stream into the room reserved for it. Threads may do so at once."""
-        while chunk := stream.read(_CHUNK_BYTES):
+        end = start + size
+        while chunk := stream.read(min(chunk_bytes, end - start)):
             self._write(start, chunk)
             start += len(chunk)
+        if start < end:
+            raise EOFError
 
     def append(self, stream: IO[bytes]) -> Callable[[], IO[bytes]]:
         """Copies a stream of unknown length, and returns what opens the copy."""
@@ -63,6 +68,8 @@ class Spool:
 
 class _Window(io.RawIOBase):
     """A stretch of the spool, as a file of its own."""
+
+    name = ""  # pydicom asks
 
     def __init__(self, spool: Spool, start: int, size: int) -> None:
         self._spool, self._start, self._size = spool, start, size

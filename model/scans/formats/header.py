@@ -8,13 +8,16 @@ import numpy as np
 from model.scans.damage import refusing_damage
 from model.scans.entry import Entry
 from model.scans.formats.image import ImageFile
+from model.scans.geometry import check_affine
 
 # Each is read by the module of its name, which is imported only when a file needs it.
 VOLUME_KINDS = {"nifti": "NIfTI", "nrrd": "NRRD", "metaimage": "MetaImage"}
 
 
 def read_header(entry: Entry, entries: Sequence[Entry]) -> ImageFile:
-    """`entries` is the whole input, where a detached header finds its data."""
+    """A detached header finds its data among `entries`."""
     reader = import_module(f"model.scans.formats.{entry.kind}")
     with refusing_damage(f"The {VOLUME_KINDS[entry.kind]} file"), np.errstate(all="ignore"):
-        return reader.parse(entry, entries)
+        image: ImageFile = reader.parse(entry, entries)
+    check_affine(image.affine)
+    return image

@@ -2,22 +2,21 @@
 
 import io
 import math
-import posixpath
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from model.errors import Refused
+from model.scans.compression import Opener
 from model.scans.damage import refusing_damage
-from model.scans.entry import Entry, Opener
-from model.scans.geometry import check_affine
+from model.scans.entry import Entry, file_entry
 from model.scans.limits import check_voxels
 from model.scans.scan import Format
-from model.scans.sources import file_entry
+from model.scans.series import SingleSlice
 from model.scans.values import rescale
 
 if TYPE_CHECKING:
@@ -53,7 +52,6 @@ class ImageFile:
     def read(self) -> NDArray[Any]:
         """The voxels, [volume, z, y, x]."""
         check_voxels(self.sizes)
-        check_affine(self.affine)
         with refusing_damage("The scan file"), self.data.content() as file:
             stored = np.empty(self.sizes[::-1], self.dtype)
             if self.offset >= 0:
@@ -73,11 +71,7 @@ def check_sizes(sizes: Sequence[int]) -> None:
     if min(sizes) < 1:
         raise Refused("The scan's header is damaged: it gives a size of zero or less.")
     if len(sizes) < 3:
-        raise single_slice()
-
-
-def single_slice() -> Refused:
-    return Refused("The input is a 2D image or a single slice, and a 3D scan is needed.")
+        raise SingleSlice
 
 
 def no_orientation(reason: str) -> Refused:
@@ -90,10 +84,10 @@ def companion(header: Entry, names: Sequence[str], entries: Sequence[Entry]) -> 
     Beyond the input, only the folder of a header that the user named on their own disk is tried.
     """
     for name in (name.replace("\\", "/") for name in names):
-        wanted = posixpath.normpath(header.name.parent / name).casefold()
-        for entry in entries:
-            if posixpath.normpath(entry.name).casefold() == wanted:
-                return entry
+        wanted = replace(header, name=header.name.parent / name).key
+        found = [entry for entry in entries if entry.key == wanted]
+        if len(found) == 1:
+            return found[0]
         if header.path and not name.startswith("/") and ".." not in name.split("/"):
             path = header.path.parent / name
             if path.is_file():

@@ -4,12 +4,12 @@ import io
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-from isal import igzip_lib
 
 from model.errors import Refused
+from model.scans.compression import open_zlib
 from model.scans.entry import Entry
 from model.scans.formats.image import ImageFile, check_sizes, companion
 from model.scans.limits import MAX_HEADER_BYTES
@@ -62,7 +62,7 @@ def parse(entry: Entry, entries: Sequence[Entry]) -> ImageFile:
         affine,
         data,
         int(fields.get("HeaderSize", 0)) or offset,
-        _Inflater if flag("CompressedData") else nullcontext,
+        open_zlib if flag("CompressedData") else nullcontext,
         spatial_axes=(1, 2, 3),
         warnings=() if "TransformMatrix" in fields else (assumed,),
     )
@@ -79,21 +79,3 @@ def _fields(entry: Entry) -> tuple[dict[str, str], int]:
         if key == "ElementDataFile":
             return fields, head.tell()
     raise EOFError
-
-
-class _Inflater(io.RawIOBase):
-    """A zlib stream as a file."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._zlib = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_ZLIB)
-
-    def readinto(self, buffer: Any) -> int:
-        data = b""
-        while not data and not self._zlib.eof:
-            packed = b""
-            if self._zlib.needs_input and not (packed := self._file.read(2**20)):
-                raise EOFError
-            data = self._zlib.decompress(packed, len(buffer))
-        buffer[: len(data)] = data
-        return len(data)

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model.errors import Refused
-from model.scans.entry import HEAD_BYTES, Entry, nifti_version
+from model.scans.entry import HEAD_BYTES, Entry, identify, nifti_version
 from model.scans.formats.image import ImageFile, check_sizes, companion, no_orientation
 from model.scans.limits import check_unpacked
 from model.scans.orientation import RAS_TO_LPS
-from model.scans.sources import identify
 
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metre and micron; any other code is taken as mm
 

@@ -1,0 +1,92 @@
+"""Unpacking a zip or a tar into the spool."""
+
+import tarfile
+import threading
+import zipfile
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+from isal import isal_zlib
+
+from model.errors import Refused
+from model.scans.entry import Entry, portable
+from model.scans.limits import MAX_HEADER_BYTES, check_files
+from model.scans.parallel import for_each
+from model.scans.spool import Spool
+
+# A viewer's Java libraries and Office documents are zips too, but hold no scans.
+_NOT_AN_ARCHIVE = {"META-INF/MANIFEST.MF", "[Content_Types].xml"}
+# How much of a member to read at a time: zipfile puts no bound on what bzip2 and LZMA make of it.
+_ZIP_CHUNK_BYTES = {
+    zipfile.ZIP_STORED: 2**20,
+    zipfile.ZIP_DEFLATED: 2**20,
+    zipfile.ZIP_BZIP2: 2**12,
+    zipfile.ZIP_LZMA: 2**12,
+}
+
+
+def unzip(file: IO[bytes], name: PurePosixPath, spool: Spool) -> list[Entry]:
+    if not zipfile.is_zipfile(file):  # it looks for the index, at the end
+        raise EOFError
+    archive = zipfile.ZipFile(file)
+    if _NOT_AN_ARCHIVE.intersection(archive.namelist()):
+        return []
+    members = [member for member in archive.infolist() if not member.is_dir()]
+    check_files(len(members))
+    if any(member.flag_bits & 1 for member in members):
+        raise Refused("The zip archive is encrypted; send it without a password.")
+    if any(member.compress_type not in _ZIP_CHUNK_BYTES for member in members):
+        raise Refused("The zip archive's compression is not supported; use Deflate, or tar.")
+    starts = {member: spool.reserve(member.file_size) for member in members}
+    lock = threading.Lock()  # ZipFile counts its open members without one
+
+    def extract(member: zipfile.ZipInfo) -> None:
+        with lock:
+            stream: Any = archive.open(member)
+        if member.compress_type == zipfile.ZIP_DEFLATED:
+            stream._decompressor = isal_zlib.decompressobj(-15)  # in place of the slower zlib
+        spool.fill(starts[member], member.file_size, stream, _ZIP_CHUNK_BYTES[member.compress_type])
+        with lock:
+            stream.close()
+
+    for_each(extract, members)
+    return [
+        Entry(name / portable(member.filename), spool.opener(start, member.file_size))
+        for member, start in starts.items()
+    ]
+
+
+def untar(file: IO[bytes], name: PurePosixPath, spool: Spool) -> list[Entry]:
+    """Links and devices are left out."""
+    entries = []
+    try:
+        with tarfile.open(fileobj=file, mode="r:", tarinfo=_StrictInfo) as archive:
+            for count, member in enumerate(archive, 1):
+                check_files(count)
+                if member.isfile() and (content := archive.extractfile(member)):
+                    start = spool.reserve(member.size)
+                    spool.fill(start, member.size, content)
+                    opener = spool.opener(start, member.size)
+                    entries.append(Entry(name / portable(member.name), opener))
+    except tarfile.ReadError:
+        raise EOFError from None
+    file.read(MAX_HEADER_BYTES)  # reaching the end of a compressed stream checks its checksum
+    return entries
+
+
+class _StrictInfo(tarfile.TarInfo):
+    """tarfile takes a cut or damaged header for the end of the archive, and says nothing."""
+
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Any:
+        if len(buf) < tarfile.BLOCKSIZE:
+            raise EOFError
+        try:
+            member = super().frombuf(buf, encoding, errors)
+        except tarfile.HeaderError:
+            if any(buf):
+                raise ValueError("a damaged header") from None
+            raise
+        if member.size < 0 or (member.size > MAX_HEADER_BYTES and not member.isfile()):
+            raise ValueError("an impossible size")
+        return member

@@ -1,0 +1,56 @@
+"""Compressed streams as files, recognised by their first bytes."""
+
+import bz2
+import io
+import lzma
+from collections.abc import Callable
+from typing import IO, Any
+
+from isal import igzip, igzip_lib
+
+Opener = Callable[[IO[bytes]], Any]
+
+_BY_MAGIC: dict[bytes, Opener] = {
+    b"\x1f\x8b\x08": igzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ\0": lzma.open,
+}
+# DICOM's deflated transfer syntax, and the plain one padded to the same length.
+_DEFLATED, _PLAIN = b"1.2.840.10008.1.2.1.99", b"1.2.840.10008.1.2.1\0\0\0"
+
+
+def decompressor_for(head: bytes) -> Opener | None:
+    if head[128:132] == b"DICM":
+        return _inflate_dicom if _DEFLATED in head else None
+    return next((opener for magic, opener in _BY_MAGIC.items() if head.startswith(magic)), None)
+
+
+def open_zlib(file: IO[bytes]) -> io.RawIOBase:
+    return _Inflater(file, igzip_lib.DECOMP_ZLIB)
+
+
+def _inflate_dicom(file: IO[bytes]) -> io.BufferedReader:
+    """pydicom would inflate it in memory, whatever its size."""
+    start = file.read(144)  # ends with the length of the rest of the meta group
+    meta = file.read(int.from_bytes(start[140:142], "little")).replace(_DEFLATED, _PLAIN)
+    return io.BufferedReader(_Inflater(file, igzip_lib.DECOMP_DEFLATE, start + meta))
+
+
+class _Inflater(io.RawIOBase):
+    def __init__(self, file: IO[bytes], wrapper: int, prefix: bytes = b"") -> None:
+        self._file, self._prefix = file, io.BytesIO(prefix)
+        self._zlib = igzip_lib.IgzipDecompressor(flag=wrapper)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._prefix.read(len(buffer))
+        while not data and not self._zlib.eof:
+            starved = self._zlib.needs_input
+            packed = self._file.read(2**20) if starved else b""
+            data = self._zlib.decompress(packed, len(buffer))
+            if starved and not (packed or data or self._zlib.eof):
+                raise EOFError
+        buffer[: len(data)] = data
+        return len(data)

@@ -1,0 +1,1 @@
+"""DICOM files to series, and a series to a volume."""

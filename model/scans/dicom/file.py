@@ -1,0 +1,130 @@
+"""One DICOM file: its header, where its pixels lie, and the slices it holds."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from pydicom import Dataset, config
+from pydicom.filereader import read_partial
+from pydicom.uid import UID
+
+from model.errors import Refused
+from model.scans.damage import refusing_damage
+from model.scans.dicom import tags
+from model.scans.entry import Entry
+from model.scans.scan import SourceSlice
+
+_PIXEL_DATA = 0x7FE00010
+_SLICE_CLASSES = ("CT Image Storage", "MR Image Storage", "Tomography Image Storage")
+# Results of earlier work, which have pixels and positions as a scan does.
+_NOT_SCANS = {"SEG", "RTDOSE", "RTIMAGE"}
+
+
+@dataclass(frozen=True, eq=False)
+class DicomFile:
+    entry: Entry
+    header: Dataset
+    syntax: str  # empty where the file has no meta group
+    pixels_at: int
+    pixels_length: int
+    frames: int
+    shape: tuple[int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Slice(SourceSlice):
+    file: DicomFile
+    slope: float
+    intercept: float
+    thickness_mm: float | None
+
+
+def read_slices(entry: Entry) -> list[Slice] | str:
+    """The slices of a file or, if it is no part of a scan, what it is instead."""
+    with refusing_damage("A DICOM file"):
+        file = _read_header(entry)
+        if file is None or tags.code(file.header, "Modality") in _NOT_SCANS:
+            return "DICOM object(s) other than images"
+        if "LOCALIZER" in tags.code(file.header, "ImageType").upper():
+            return "localizer image(s)"
+        colour = "COLOR" in tags.code(file.header, "PhotometricInterpretation")
+        if colour or tags.short(file.header, "SamplesPerPixel") not in (None, 1):
+            return "colour image(s)"
+        return _slices(file) or "DICOM image(s) without a position, orientation or pixel spacing"
+
+
+def _read_header(entry: Entry) -> DicomFile | None:
+    pixels: list[int] = []
+    with entry.open() as stream:
+
+        def at_pixels(tag: int, _vr: str | None, length: int) -> bool:
+            if int(tag) == _PIXEL_DATA:
+                pixels[:] = stream.tell(), length
+            return bool(pixels)
+
+        try:
+            header = read_partial(stream, at_pixels, force=True)  # type: ignore[arg-type]
+        except Exception:
+            if stream.read(1):
+                raise
+            raise EOFError from None
+    if not pixels:
+        # pydicom returns what it has read of a file that was cut short.
+        kind = header.file_meta.get("MediaStorageSOPClassUID") or tags.code(header, "SOPClassUID")
+        if not header or any(name in UID(kind, config.IGNORE).name for name in _SLICE_CLASSES):
+            raise EOFError
+        return None
+    (frames,) = tags.numbers(header, "NumberOfFrames") or (1,)
+    shape = tags.short(header, "Rows") or 0, tags.short(header, "Columns") or 0
+    syntax = str(header.file_meta.get("TransferSyntaxUID") or "")
+    return DicomFile(entry, header, syntax, pixels[0], pixels[1], max(int(frames), 1), shape)
+
+
+def _slices(file: DicomFile) -> list[Slice]:
+    """A frame's own groups override the shared ones, which override the top level."""
+    header = file.header
+    per_frame = tags.items(header, "PerFrameFunctionalGroupsSequence")
+    if per_frame and len(per_frame) != file.frames:
+        raise Refused("A DICOM file is damaged: it describes another number of frames than it has.")
+    if not per_frame and file.frames > 1:
+        return []
+    shared = tags.items(header, "SharedFunctionalGroupsSequence")
+    found = [_slice(file, i, [*per_frame[i : i + 1], *shared]) for i in range(file.frames)]
+    return [one for one in found if one]
+
+
+def _slice(file: DicomFile, frame: int, groups: list[Dataset]) -> Slice | None:
+    def find(sequence: str, keyword: str) -> tuple[float, ...]:
+        places = (item for group in groups for item in tags.items(group, sequence))
+        values = (tags.numbers(place, keyword) for place in (*places, file.header))
+        return next(filter(None, values), ())
+
+    position = find("PlanePositionSequence", "ImagePositionPatient")
+    orientation = find("PlaneOrientationSequence", "ImageOrientationPatient")
+    spacing = find("PixelMeasuresSequence", "PixelSpacing")
+    if not (position and any(orientation) and any(spacing)):
+        return None
+    (slope,) = find("PixelValueTransformationSequence", "RescaleSlope") or (1,)
+    (intercept,) = find("PixelValueTransformationSequence", "RescaleIntercept") or (0,)
+    (thickness,) = find("PixelMeasuresSequence", "SliceThickness") or (0,)
+    row, column = orientation[:3], orientation[3:]
+    lengths = math.hypot(*row), math.hypot(*column)
+    if not (
+        (len(position), len(orientation), len(spacing)) == (3, 6, 2)
+        and all(abs(number) < 1e7 for number in (*position, *spacing, slope, intercept))
+        and all(abs(length - 1) < 0.05 for length in lengths)
+        and abs(sum(a * b for a, b in zip(row, column, strict=True))) < 0.05
+        and min(*spacing, *file.shape, abs(slope)) > 0
+    ):
+        raise Refused("A DICOM image has an invalid position, orientation, size or rescale.")
+    return Slice(
+        file.header,
+        frame,
+        np.array(position),
+        (*(part / lengths[0] for part in row), *(part / lengths[1] for part in column)),
+        (spacing[0], spacing[1]),
+        file,
+        slope,
+        intercept,
+        thickness if 0 < thickness < 1e3 else None,
+    )

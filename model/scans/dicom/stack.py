@@ -1,0 +1,114 @@
+"""A series to a scan: sorting its slices, decoding them and putting them on a grid."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model.errors import Refused
+from model.scans.damage import refusing_damage
+from model.scans.dicom import tags
+from model.scans.dicom.file import Slice
+from model.scans.dicom.grid import plan_grid, resample
+from model.scans.dicom.pixels import frame_reader, read_values
+from model.scans.limits import check_voxels
+from model.scans.parallel import for_each
+from model.scans.scan import DicomSource, Scan, SourceSlice
+from model.scans.values import background
+from model.scans.volume import Volume
+
+_SAME_PLACE_MM = 0.02
+
+
+def by_position(slices: Sequence[Slice]) -> list[list[Slice]]:
+    """The slices at each position, in order along their normal."""
+    heights_mm = np.array([image.position_lps_mm for image in slices]) @ slices[0].normal
+    places: list[list[Slice]] = []
+    last_mm = -np.inf
+    for index in np.argsort(heights_mm, kind="stable"):
+        if heights_mm[index] - last_mm > _SAME_PLACE_MM:
+            places.append([])
+            last_mm = heights_mm[index]
+        places[-1].append(slices[index])
+    return places
+
+
+def load_series(places: list[list[Slice]], number: int | None, description: str) -> Scan:
+    slices = [place[0] for place in places]
+    first = slices[0]
+    check_voxels((len(slices), *first.file.shape))
+    grid = plan_grid(slices, first.file.shape)
+    whole = all(float(n).is_integer() for image in slices for n in (image.slope, image.intercept))
+    with refusing_damage("A DICOM image"):
+        try:
+            stack, warnings = _decode(places, np.int16 if whole else np.float32)
+        except OverflowError:
+            stack = None
+        if stack is None:
+            stack, warnings = _decode(places, np.float32)
+
+    modality = tags.code(first.header, "Modality") or None
+    resampled = grid.corners_zyx is not None
+    if resampled:
+        stack = resample(stack, grid, background(float(stack.min()), modality))
+    sources = tuple(
+        SourceSlice(s.header, s.frame, s.position_lps_mm, s.orientation, s.spacing_mm)
+        for s in slices
+    )
+    return Scan(
+        (Volume(stack, grid.affine),),
+        "dicom",
+        modality,
+        (*warnings, *_cautions(first), *grid.warnings),
+        dicom=DicomSource(sources, first.file.shape, resampled, number, description),
+    )
+
+
+def _decode(places: list[list[Slice]], dtype: type) -> tuple[NDArray[Any], list[str]]:
+    """Raises OverflowError if the values do not fit `dtype`."""
+    files = dict.fromkeys(image.file for place in places for image in place)
+    readers = {file: frame_reader(file) for file in files}
+    stack: NDArray[Any] = np.empty((len(places), *places[0][0].file.shape), dtype)
+    padded = [False] * len(places)
+
+    def decode(z: int) -> None:
+        image, *copies = places[z]
+        values, padded[z] = read_values(image, readers[image.file])
+        if not np.can_cast(values.dtype, dtype):
+            raise OverflowError
+        stack[z] = values
+        for copy in copies:
+            if not np.array_equal(read_values(copy, readers[copy.file])[0], values):
+                raise Refused(
+                    "The series holds different images at the same position, so it has several "
+                    "phases, echoes or time points; export one of them."
+                )
+
+    for_each(decode, range(len(places)))
+    warnings = []
+    if duplicates := sum(map(len, places)) - len(places):
+        warnings.append(f"Skipped {duplicates} duplicate slice(s).")
+    if any(padded):
+        warnings.append("Padding outside the field of view was set to air.")
+    return stack, warnings
+
+
+def _cautions(image: Slice) -> list[str]:
+    header = image.header
+    if "ModalityLUTSequence" in header:
+        raise Refused("The DICOM images need a modality lookup table, which is not supported.")
+    cautions = {
+        "The images were compressed with loss, so their values are not exact.": (
+            tags.code(header, "LossyImageCompression") == "01"
+        ),
+        "The images are marked MONOCHROME1, which is for display; values were not inverted.": (
+            tags.code(header, "PhotometricInterpretation") == "MONOCHROME1"
+        ),
+        "The CT images have no rescale intercept, so their values may not be HU.": (
+            tags.code(header, "Modality") == "CT"
+            and "PerFrameFunctionalGroupsSequence" not in header
+            and not tags.code(header, "RescaleIntercept")
+        ),
+    }
+    return [caution for caution, applies in cautions.items() if applies]
