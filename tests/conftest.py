@@ -8,6 +8,9 @@ import pytest
 
 NO_GPU = "needs a CUDA device"
 
+if not shutil.which("nvidia-smi"):  # must be set before anything imports Triton
+    os.environ["TRITON_INTERPRET"] = "1"
+
 
 @pytest.fixture(scope="session")
 def shared():

@@ -1,6 +1,5 @@
 """Instance norm, activations and sums of feature maps."""
 
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
