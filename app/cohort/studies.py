@@ -1,6 +1,5 @@
 """Tells DICOM studies apart, from a few headers in each folder."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from pydicom.filereader import read_partial
 from pydicom.tag import Tag
 
+from model.scans.dicom import tags
 from model.scans.sources import file_entry, identify
 
 SAMPLED_FILES = 8
@@ -17,10 +17,10 @@ _LAST_TAG = Tag("SeriesInstanceUID")
 
 @dataclass(frozen=True)
 class Study:
-    key: tuple[str, str]  # study UID and patient id; never shown or stored
+    key: tuple[bytes, bytes]  # study UID and patient id; never shown or stored
     path: Path  # the widest folder that holds no other study, or else its first part
     sources: tuple[str, ...]  # text, as a large tree has a million of them
-    instances: frozenset[tuple[str, str]]  # a sample, which tells a copy from another series
+    instances: frozenset[tuple[bytes, bytes]]  # a sample, which tells a copy from another series
 
 
 def studies_among(files: Sequence[str]) -> list[Study]:
@@ -36,7 +36,7 @@ def studies_among(files: Sequence[str]) -> list[Study]:
         return [Study(study.key, study.path, tuple(files), study.instances)]
     # Files that claim to be DICOM and cannot be read must end as a failure, not vanish.
     damaged = tuple(file for file in files if file.lower().endswith(".dcm"))
-    return [Study(("", ""), Path(damaged[0]), damaged, frozenset())] if damaged else []
+    return [Study((b"", b""), Path(damaged[0]), damaged, frozenset())] if damaged else []
 
 
 def merge_studies(studies: list[Study]) -> list[Study]:
@@ -50,7 +50,7 @@ def merge_studies(studies: list[Study]) -> list[Study]:
 
 
 def _by_key(studies: list[Study]) -> list[list[Study]]:
-    groups: dict[tuple[str, str], list[Study]] = {}
+    groups: dict[tuple[bytes, bytes], list[Study]] = {}
     for study in studies:
         groups.setdefault(study.key, []).append(study)
     return list(groups.values())
@@ -67,9 +67,11 @@ def _identify(file: str) -> Study | None:
         entry = identify(file_entry(Path(file), file))
         if entry.kind != "dicom":
             return None
-        with entry.content() as stream, warnings.catch_warnings(action="ignore"):
+        with entry.content() as stream:
             header = read_partial(stream, lambda tag, *_: tag > _LAST_TAG, force=True)  # type: ignore[arg-type]
-            study, patient, series, instance = (str(header.get(key) or "") for key in _KEYWORDS)
+        study, patient, series, instance = (
+            tags.raw(header, key).strip(b" \0") for key in _KEYWORDS
+        )
     except Exception:  # whatever is wrong with it, the reader says so when its turn comes
         return None
     if "Modality" not in header and not series:  # an index such as DICOMDIR

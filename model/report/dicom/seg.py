@@ -20,7 +20,8 @@ from model.report.dicom.segments import (
 from model.report.dicom.sources import attach, derived_uid, stand_ins
 from model.report.schema import Report
 from model.scans.colours import label_colour
-from model.scans.scan import DicomSource, Scan
+from model.scans.dicom.grid import onto_source_slices
+from model.scans.scan import Scan
 from model.scans.volume import Volume
 
 SERIES_NUMBER = 900
@@ -30,10 +31,9 @@ def make_seg(report: Report, scan: Scan, mask: Volume) -> Dataset:
     """`mask` is on the grid of `scan`, which was read from DICOM."""
     assert scan.dicom
     segments = segments_of(report)
-    frames = _segment_numbers(segments, mask, scan.volume)
-    if scan.dicom.resampled:
-        frames = _onto_source_slices(Volume(frames, scan.volume.affine), scan.dicom)
-    images = stand_ins(scan.dicom, scan.volume)
+    numbers = _segment_numbers(segments, mask, scan.volume)
+    frames = onto_source_slices(Volume(numbers, scan.volume.affine), scan.dicom)
+    images = stand_ins(scan.dicom)
     facts = (images[0].SeriesInstanceUID, report.model, product_version(), zlib.crc32(frames.data))
     used = len(frames) if frames.any() else 1  # or every empty frame would be written
     seg = hd.seg.Segmentation(
@@ -73,19 +73,6 @@ def _segment_numbers(segments: list[Segment], mask: Volume, scan: Volume) -> NDA
                 by_label[segment.label] = segment.number
         np.put(numbers, voxels, by_label[np.take(mask.voxels, voxels)])
     return numbers
-
-
-def _onto_source_slices(labels: Volume, source: DicomSource) -> NDArray[np.uint8]:
-    """The nearest voxel to each source pixel. The grids differ by a shift for each slice."""
-    header = source.slices[0].header
-    to_index = np.linalg.inv(labels.affine)
-    frames = np.empty((len(source.slices), header.Rows, header.Columns), np.uint8)
-    for frame, piece in zip(frames, source.slices, strict=True):
-        x, y, z = np.rint(to_index[:3] @ [*piece.position_lps_mm, 1]).astype(int)
-        plane = labels.voxels[np.clip(z, 0, len(labels.voxels) - 1)]
-        rows = plane.take(y + np.arange(header.Rows), axis=0, mode="clip")
-        frame[:] = rows.take(x + np.arange(header.Columns), axis=1, mode="clip")
-    return frames
 
 
 def _description(segment: Segment, report: Report) -> hd.seg.SegmentDescription:

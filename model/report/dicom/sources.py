@@ -5,18 +5,17 @@ logs a patient's name that it dislikes, and takes only one multi-frame file. `at
 the finished object at the real slices and their patient.
 """
 
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 
-import numpy as np
 from pydicom import DataElement, Dataset, config
+from pydicom.charset import convert_encodings, decode_bytes
 from pydicom.datadict import dictionary_VR
 from pydicom.uid import CTImageStorage, generate_uid
-from pydicom.valuerep import DA, TM
+from pydicom.valuerep import DA, PN_DELIMS, TM
 
+from model.scans.dicom import tags
 from model.scans.scan import DicomSource
-from model.scans.volume import Volume
 
 _REQUIRED_IDENTITY = (
     *("PatientID", "PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber"),
@@ -30,24 +29,26 @@ def derived_uid(*facts: object) -> str:
     return generate_uid(entropy_srcs=[ascii(facts)])
 
 
-def stand_ins(source: DicomSource, grid: Volume) -> list[Dataset]:
-    """One for each source slice. Resampling keeps the slices' directions and pixel spacing."""
-    first = source.slices[0].header
-    thickness_mm, *pixel_mm = grid.spacing_zyx_mm
-    directions = grid.affine[:3, :2].T / np.array(pixel_mm[::-1])[:, None]
+def stand_ins(source: DicomSource) -> list[Dataset]:
+    """One for each source slice."""
+    first, second = source.slices[:2]
+    gap_mm = (second.position_lps_mm - first.position_lps_mm) @ first.normal
     place = [piece.position_lps_mm.tolist() for piece in source.slices]
     common = Dataset()
     common.update(dict.fromkeys(_REQUIRED_IDENTITY, ""))
     common.SOPClassUID, common.Modality = CTImageStorage, "CT"
-    common.Rows, common.Columns = first.Rows, first.Columns
-    common.PixelSpacing = _decimals(pixel_mm)
-    common.SliceThickness = _decimals([thickness_mm])[0]
-    common.ImageOrientationPatient = _decimals(directions.flat)
-    common.LossyImageCompression = "01" if first.get("LossyImageCompression") == "01" else "00"
+    common.Rows, common.Columns = source.shape
+    common.PixelSpacing = _decimals(first.spacing_mm)
+    common.SliceThickness = _decimals([gap_mm])[0]
+    common.ImageOrientationPatient = _decimals(first.orientation)
+    lossy = _text(first.header, "LossyImageCompression") == "01"
+    common.LossyImageCompression = "01" if lossy else "00"
     uids = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")
-    known = [_text(first, keyword) for keyword in (*uids, "PatientID")]
+    known = [_text(first.header, keyword) for keyword in (*uids, "PatientID")]
     for keyword in uids:
-        common.add(_element(keyword, _text(first, keyword) or derived_uid(keyword, known, place)))
+        common.add(
+            _element(keyword, _text(first.header, keyword) or derived_uid(keyword, known, place))
+        )
 
     images = []
     for index, position in enumerate(place):
@@ -110,13 +111,13 @@ def _copy_identity(header: Dataset, made: Dataset) -> None:
 
 def _own(header: Dataset, keyword: str) -> str:
     """Anonymisers that blank an instance's UIDs often leave the copy in its file meta."""
-    meta = getattr(header, "file_meta", Dataset())
-    return _text(header, keyword) or _text(meta, f"MediaStorage{keyword}")
+    return _text(header, keyword) or str(header.file_meta.get(f"MediaStorage{keyword}") or "")
 
 
 def _text(header: Dataset, keyword: str) -> str:
-    with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote the value
-        return str(header.get(keyword) or "")
+    """Decoded without pydicom's validation, which logs the values that it dislikes."""
+    encodings = convert_encodings(header.original_character_set)
+    return decode_bytes(tags.raw(header, keyword), encodings, PN_DELIMS).strip(" \0")
 
 
 def _element(keyword: str, value: str) -> DataElement:

@@ -51,7 +51,7 @@ _SIDE_MEASUREMENTS = {
 def make_sr(report: Report, scan: Scan, seg_file: Path) -> Dataset:
     assert scan.dicom
     seg = dcmread(seg_file, stop_before_pixels=True)
-    images = stand_ins(scan.dicom, scan.volume)
+    images = stand_ins(scan.dicom)
     device = hd.sr.DeviceObserverIdentifyingAttributes(
         derived_uid("device", report.model.sha256), title(report), manufacturer_name=PRODUCT
     )

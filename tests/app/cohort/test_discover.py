@@ -1,0 +1,97 @@
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from app.cohort.discover import find_cases
+from model.errors import Refused
+from tests.app.cohort.files import nifti, series, voxels
+
+BRATS = ("t1", "t1ce", "t2", "flair")
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "cohort"
+
+
+def found(*paths, channels=()):
+    """Each case's id, with how many files it has."""
+    cases = find_cases(paths, Path("out"), channels)
+    return {case.id: len(case.files()) for case in cases}
+
+
+def test_a_study_is_one_case_however_its_series_are_filed(root):
+    series(root / "DICOM/ST1/SE1", number=1)
+    series(root / "DICOM/ST1/SE2", number=2)
+    (root / "DICOMDIR").write_bytes(b"")
+    with zipfile.ZipFile(root / "viewer.zip", "w") as viewer:
+        viewer.writestr("viewer.exe", "MZ")
+    assert found(root) == found(root / "DICOMDIR") == {"cohort": 18}
+
+
+def test_a_tree_of_studies_is_named_by_the_widest_folder_of_each(root):
+    series(root / "p1/2020/thin", "a", 1)
+    series(root / "p1/2020/thick", "a", 2)
+    series(root / "p2/2020", "b", PatientID="2")
+    series(root / "p2/2021", "c", PatientID="2")
+    assert found(root) == {"p1": 16, "p2/2020": 8, "p2/2021": 8}
+
+
+def test_patients_stay_apart_when_an_anonymiser_gave_them_one_study_uid_or_none(root):
+    for patient in "ab":
+        series(root / patient, patient, StudyInstanceUID="1.2.3")
+    for patient in "cd":
+        series(root / patient, patient, StudyInstanceUID="", PatientID="")
+    shutil.copytree(root / "a", root / "copy of a")
+    assert found(root) == dict.fromkeys(["a", "b", "c", "copy of a", "d"], 8)
+
+
+def test_studies_dumped_into_one_folder_are_told_apart(root):
+    for study in "abc":
+        series(root, study, pixels=voxels(0, (12, 4, 4)))
+    assert found(root) == {"a1_000": 12, "b1_000": 12, "c1_000": 12}
+
+
+def test_slices_named_one_by_one_are_one_case(root):
+    assert found(*series(root).iterdir()) == {"cohort": 8}
+
+
+def test_volumes_archives_and_damaged_files_are_cases_but_clutter_is_not(root):
+    nifti(root / "a.nii.gz")
+    nifti(root / "deep/b.nii").rename(root / "deep/b")
+    series(root / "c")
+    (root / "d").mkdir()
+    for name in ("broken.NII.GZ", "e.zip", "d/1.dcm", "._a.nii.gz", "notes.xlsx", "list.csv"):
+        (root / name).write_text("junk")
+    (root / "loop").symlink_to(root)
+    assert found(root) == {"a": 1, "broken": 1, "c": 8, "d": 1, "deep/b": 1, "e": 1}
+
+
+def test_equal_names_gain_their_folders(root):
+    scans = [nifti(root / folder / "scan.nii.gz") for folder in ("a/x", "b/x")]
+    assert list(found(*scans, scans[0], nifti(root / "c.nii"))) == ["a/x/scan", "b/x/scan", "c"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "names"),
+    [
+        ("{case}_{name}.nii.gz", ["0000", "0001", "0002", "0003"]),
+        ("{case}/{case}_{name}.nii.gz", [*BRATS, "seg"]),
+        ("{case}/{case}-{name}.nii.gz", ["t1n", "t1c", "t2w", "t2f", "seg"]),
+        ("{case}/{name}.nii", ["T1", "T1ce", "T2", "T2_FLAIR", "mask"]),
+    ],
+)
+def test_channels_are_joined(root, pattern, names):
+    for case in ("Case_001", "Case_002"):
+        for name in names:
+            nifti(root / pattern.format(case=case, name=name))
+    nifti(root / "four_d.nii.gz")
+    assert found(root, channels=BRATS) == {"Case_001": 4, "Case_002": 4, "four_d": 1}
+
+
+def test_a_folder_without_scans_is_refused(root):
+    root.mkdir()
+    with pytest.raises(Refused, match="holds no NIfTI"):
+        found(root)

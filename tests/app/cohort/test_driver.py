@@ -1,0 +1,186 @@
+import json
+import shutil
+import threading
+
+import nibabel
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from filelock import FileLock
+
+from model.segmenter import Segmenter
+from tests.app.cli.running import refusal, run, succeed, table
+from tests.app.cohort.files import nifti, series, voxels
+
+
+@pytest.fixture
+def segment(models, out):
+    """The command's arguments."""
+    return lambda *more, model="first": ("segment", *more, "--model", models / model, "--out", out)
+
+
+def mask_of(folder):
+    return np.asarray(nibabel.load(folder / "mask.nii.gz").dataobj)
+
+
+def edit(path, count):
+    """Leaves `count` voxels of label 1, as another tool would save them."""
+    image = sitk.ReadImage(path)
+    labels = np.zeros(image.GetSize()[::-1], np.uint8)
+    labels.flat[:count] = 1
+    edited = sitk.GetImageFromArray(labels)
+    edited.CopyInformation(image)
+    for key in image.GetMetaDataKeys():
+        if key.startswith("Segment"):
+            edited.SetMetaData(key, image.GetMetaData(key))
+    sitk.WriteImage(edited, path)
+    return path.read_bytes()
+
+
+def test_a_failure_is_a_row_and_the_rest_match_the_python_api(tmp_path, out, segment, models):
+    root = tmp_path / "cohort"
+    scan = nifti(root / "=cmd.nii.gz")
+    (root / "bad.nii.gz").write_text("junk")
+    series(root / "p1/a", "a", 1, SeriesDescription="Native")
+    series(root / "p1/b", "a", 2, SeriesDescription="Neck CTA 0.6")
+    series(root / "p2", "b", SeriesDescription="Native")
+
+    assert refusal(*segment(root, "--series", "cta")).startswith("2 of 4 scans failed")
+
+    rows = table(out)
+    statuses = {name: row["status"] for name, row in rows.items()}
+    assert statuses == {"'=cmd": "succeeded", "bad": "failed", "p1": "succeeded", "p2": "failed"}
+    assert "No series matches" in rows["p2"]["error"]
+    segmenter = Segmenter.load(models / "first")
+    for name, source in {"'=cmd": scan, "p1": root / "p1/b"}.items():
+        expected = segmenter.segment(source)
+        assert np.array_equal(mask_of(out / rows[name]["folder"]).T, expected.mask_volume.voxels)
+        assert float(rows[name]["inner_ml"]) == expected.volumes_ml["inner"]
+        assert (rows[name]["model_sha256"], rows[name]["synthetic"]) == (
+            segmenter.summary.sha256,
+            "true",
+        )
+    assert not any(b"secret" in file.read_bytes().lower() for file in out.rglob("*.*"))
+
+
+def test_a_rerun_skips_what_is_done_even_after_the_scans_moved(tmp_path, out, segment):
+    nifti(tmp_path / "old/a.nii.gz")
+    series(tmp_path / "old/b")
+    succeed(*segment(tmp_path / "old"))
+    before = (out / "volumes.csv").read_bytes()
+    assert succeed(*segment(tmp_path / "old")).count("already done") == 2
+    assert (out / "volumes.csv").read_bytes() == before
+
+    shutil.copytree(tmp_path / "old", tmp_path / "new", copy_function=shutil.copy)
+    (out / "b/mask.nii.gz").unlink()
+    shown = succeed(*segment(tmp_path / "new"))
+    assert "a: already done" in shown
+    assert "b: segmented" in shown
+    assert list(table(out)) == ["a", "b"]
+
+
+def test_results_inside_a_study_are_not_taken_for_scans(tmp_path, models):
+    study = series(tmp_path / "study")
+    arguments = ("segment", study, "--model", models / "first", "--out", study / "results")
+    succeed(*arguments)
+    assert "study: already done" in succeed(*arguments)
+
+
+def test_equal_names_never_collide_within_a_run_or_across_runs(tmp_path, out, segment):
+    scans = [
+        nifti(tmp_path / name, seed)
+        for seed, name in enumerate(["a/s.nii", "a/S.nii.gz", "b/s.nii"])
+    ]
+    succeed(*segment(*scans[:2]))
+    succeed(*segment(scans[2]))
+    assert {row["path"]: row["folder"] for row in table(out).values()} == dict(
+        zip(map(str, scans), ["s", "S-2", "s-3"], strict=True)
+    )
+
+
+def test_a_listed_id_stays_inside_out(tmp_path, out, segment):
+    nifti(tmp_path / "a.nii")
+    (tmp_path / "list.csv").write_text(
+        "id,path\n../up,a.nii\nvolumes.csv,a.nii\ngone,b.nii\nnone,\n"
+    )
+    refusal(*segment(tmp_path / "list.csv"))
+    rows = table(out)
+    assert [row["folder"] for row in rows.values()] == ["_up", "volumes.csv-2", "", ""]
+    assert "no file or folder" in rows["gone"]["error"]
+
+
+@pytest.mark.parametrize("name", ["mask.nii.gz", "mask.seg.nrrd"])
+def test_an_edited_mask_is_measured_and_never_overwritten(tmp_path, out, segment, name):
+    scan = nifti(tmp_path / "a.nii.gz")
+    succeed(*segment(scan, "--export", "seg_nrrd"))
+    predicted, original = table(out)["a"], (out / "a" / name).read_bytes()
+
+    for count, options in [(7, ()), (9, ("--overwrite",))]:
+        edited = edit(out / "a" / name, count)
+        succeed(*segment(scan, *options, model="second"))
+        row = table(out)["a"]
+        assert (out / "a" / name).read_bytes() == edited
+        assert (row["edited"], float(row["inner_ml"]), row["inner_low_ml"]) == (
+            "true",
+            count / 1000,
+            "",
+        )
+        assert row["model_sha256"] == predicted["model_sha256"]
+        assert json.loads((out / "a/report.json").read_text())["volumes_ml"]["outer"] == 0
+        assert sitk.GetArrayFromImage(sitk.ReadImage(out / "a/mask.seg.nrrd")).sum() == count
+
+    (out / "a" / name).write_bytes(original)
+    succeed(*segment(scan))
+    assert table(out)["a"] == predicted
+
+
+def test_a_mask_is_replaced_only_when_told(tmp_path, out, segment):
+    scan = nifti(tmp_path / "a.nii.gz")
+    succeed(*segment(scan, "--export", "seg_nrrd"))
+    first, row = mask_of(out / "a"), table(out)["a"]
+    assert "other weights" in refusal(*segment(scan, model="second"))
+    assert table(out)["a"] == row
+    nifti(scan, seed=1)
+    assert "files have changed" in refusal(*segment(scan))
+    assert np.array_equal(mask_of(out / "a"), first)
+
+    succeed(*segment(scan, "--overwrite", model="second"))
+    assert not np.array_equal(mask_of(out / "a"), first)
+    assert table(out)["a"]["model"] == "second"
+    assert not (out / "a/mask.seg.nrrd").exists()
+
+
+def test_channels_give_one_mask_whatever_their_order_or_naming(tmp_path, out, segment):
+    named = [nifti(tmp_path / "a_t2.nii", 2), nifti(tmp_path / "a_t1.nii", 1)]
+    numbered = [nifti(tmp_path / "b_0000.nii", 1), nifti(tmp_path / "b_0001.nii", 2)]
+    swapped = [nifti(tmp_path / "c_0000.nii", 2), nifti(tmp_path / "c_0001.nii", 1)]
+    lone = nifti(tmp_path / "d_t1.nii")
+    refusal(*segment(*named, *numbered, *swapped, lone, model="pair"))
+    assert np.array_equal(mask_of(out / "a"), mask_of(out / "b"))
+    assert not np.array_equal(mask_of(out / "a"), mask_of(out / "c"))
+    assert "needs 2 channels" in table(out)["d"]["error"]
+
+
+def test_a_detached_header_brings_its_data(tmp_path, out, segment):
+    sitk.WriteImage(sitk.GetImageFromArray(voxels(0)), tmp_path / "a.mhd")
+    succeed(*segment(tmp_path))
+    (tmp_path / "a.raw").write_bytes(voxels(1).tobytes())
+    assert "files have changed" in refusal(*segment(tmp_path))
+
+
+def test_the_next_scan_is_read_during_a_prediction(tmp_path, segment, monkeypatch):
+    read, predict = Segmenter.read, Segmenter.predict
+    both = threading.Barrier(2, timeout=60)
+    reads = iter([lambda: None, both.wait])
+    predictions = iter([both.wait, lambda: None])
+    monkeypatch.setattr(Segmenter, "read", lambda *a, **k: (next(reads)(), read(*a, **k))[1])
+    monkeypatch.setattr(Segmenter, "predict", lambda *a: (next(predictions)(), predict(*a))[1])
+    succeed(*segment(nifti(tmp_path / "a.nii"), nifti(tmp_path / "b.nii")))
+
+
+def test_a_fault_that_is_no_scan_s_own_ends_the_run(tmp_path, out, segment):
+    scans = nifti(tmp_path / "a.nii"), nifti(tmp_path / "b.nii")
+    assert "no device 'abacus'" in refusal(*segment(*scans, "--device", "abacus"))
+    with FileLock(out / ".lock"):
+        assert "Another run" in refusal(*segment(*scans))
+    assert run(*segment(*scans)).status == 0
