@@ -1,0 +1,1 @@
+"""Labelled scans on disk: finding, checking and splitting them."""

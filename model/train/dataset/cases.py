@@ -1,0 +1,114 @@
+"""Pairing images with labels by name, whichever of the layouts the folder has."""
+
+import glob
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from model.errors import Refused
+from model.train.dataset.description import Description, Listed
+
+Part = Literal["train", "val", "test"]
+
+# Each folder of images, its labels, and the part that it gives its cases unless a split is given.
+FOLDERS: list[tuple[str, str, Part | None]] = [
+    ("imagestr", "labelstr", None),
+    ("images", "labels", None),
+    ("imagesva", "labelsva", "val"),
+    ("imagests", "labelsts", "test"),
+]
+_VOLUME = re.compile(r"(\.seg)?\.(nii|nrrd|nhdr|mha|mhd)(\.gz)?$", re.IGNORECASE)
+_PACKED = re.compile(r"\.(zip|tar|tgz|dcm)(\.gz)?$", re.IGNORECASE)
+_LABEL_WORD = re.compile(r"[-_. ](seg|segmentation|mask|labels?|gt)$", re.IGNORECASE)
+_SEPARATOR = re.compile(r"[-_. ]")
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    images: tuple[Path, ...]  # files or folders; several for several channels
+    label: Path
+    part: Part | None = None
+
+    @property
+    def endings(self) -> tuple[str, ...]:
+        """What tells its image files apart, such as "0000" or "flair"."""
+        prefix = re.compile(f"^{re.escape(self.name)}[-_. ]?", re.IGNORECASE)
+        return tuple(prefix.sub("", stem(image)) for image in self.images)
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    """Anything that is `fatal` stops the run; the rest is worth a look."""
+
+    path: Path
+    text: str
+    fatal: bool = True
+
+
+def stem(path: Path) -> str:
+    return _PACKED.sub("", _VOLUME.sub("", path.name))
+
+
+def find_cases(root: Path, description: Description) -> tuple[list[Case], list[Problem]]:
+    if not root.is_dir():
+        raise Refused(f"There is no dataset folder at {root}.")
+    folders = {path.name.casefold(): path for path in root.iterdir() if path.is_dir()}
+    listed = [*((None, entry) for entry in description.training), *description.dataset.items()]
+    cases = [_listed_case(root, name, entry) for name, entry in listed]
+    problems: list[Problem] = []
+    for images, labels, part in FOLDERS:
+        if images in folders and labels in folders and (part or not listed):
+            paired, unpaired = _pair(folders[images], folders[labels], part)
+            cases += paired
+            problems += unpaired if part != "test" else []
+    if not cases and not problems:
+        raise Refused(f"{root} has no cases in images/ and labels/, or imagesTr/ and labelsTr/.")
+
+    unique: dict[str, Case] = {}
+    for case in cases:
+        if (first := unique.setdefault(case.name.casefold(), case)) is not case:
+            problems.append(Problem(case.label, f"The case already has {first.label.name}."))
+    return sorted(unique.values(), key=lambda case: case.name), problems
+
+
+def _listed_case(root: Path, name: str | None, entry: Listed) -> Case:
+    names = [entry.image] if isinstance(entry.image, str) else entry.image
+    label, *images = (root / path.replace("\\", "/") for path in (entry.label, *names))
+    name = Path(name).name if name else stem(images[0])
+    if not images[0].exists():  # nnU-Net v1 lists a name without its channel numbers
+        images = sorted(images[0].parent.glob(f"{glob.escape(name)}_0???.*")) or images
+    return Case(name, tuple(images), label)
+
+
+def _pair(images: Path, labels: Path, part: Part | None) -> tuple[list[Case], list[Problem]]:
+    """An image belongs to the label with the longest name that its own begins with."""
+    named = [(_LABEL_WORD.sub("", stem(path)), path) for path in _scans_in(labels)]
+    known = {name.casefold() for name, _ in named}
+    images_of, problems = defaultdict(list), []
+    for image in _scans_in(images):
+        own = stem(image).casefold()
+        starts = [own, *(own[: cut.start()] for cut in reversed([*_SEPARATOR.finditer(own)]))]
+        if owner := next((start for start in starts if start in known), None):
+            volumes = image.is_dir() and [p for p in _scans_in(image) if _VOLUME.search(p.name)]
+            images_of[owner] += volumes or [image]
+        else:
+            problems.append(Problem(image, f"It has no label in {labels.name}/."))
+    cases = []
+    for name, label in named:
+        if found := images_of[name.casefold()]:
+            cases.append(Case(name, tuple(found), label, part))
+        else:
+            problems.append(Problem(label, f"It has no image in {images.name}/."))
+    return cases, problems
+
+
+def _scans_in(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in sorted(folder.iterdir())
+        if not path.name.startswith((".", "__MACOSX"))
+        and (path.is_dir() or _VOLUME.search(path.name) or _PACKED.search(path.name))
+    ]

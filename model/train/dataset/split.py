@@ -1,0 +1,64 @@
+"""Splitting cases so that no patient is on two sides."""
+
+import random
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from model.errors import Refused
+from model.train.dataset.cases import Part
+
+MAX_SCANS_OF_A_PATIENT = 12  # a larger group is a site, a year or an anonymiser's one id
+
+
+def group_patients(
+    names: Sequence[str], listed: Mapping[str, str], dicom_ids: Mapping[str, str]
+) -> dict[str, int]:
+    """Numbers each case's patient: as listed, else by DICOM's id, else by the case's name."""
+    scans_of = Counter(dicom_ids.values())
+    keys = {name: ("name", prefix) for name, prefix in _name_prefixes(names).items()}
+    if len(scans_of) > 1:
+        told = {n: one for n, one in dicom_ids.items() if scans_of[one] <= MAX_SCANS_OF_A_PATIENT}
+        keys |= {name: ("dicom", one) for name, one in told.items()}
+    keys |= {name: ("listed", patient) for name, patient in listed.items()}
+    numbers: dict[tuple[str, str], int] = {}
+    return {name: numbers.setdefault(keys[name], len(numbers) + 1) for name in names}
+
+
+def _name_prefixes(names: Sequence[str]) -> dict[str, str]:
+    """Names up to the first number that can be a patient's: "p01" of "p01_frame12"."""
+    ends = {name: [number.end() for number in re.finditer(r"\d+", name)] for name in names}
+    for nth in range(max(map(len, ends.values()), default=0)):
+        prefixes = {n: n[: at[nth]] if nth < len(at) else n for n, at in ends.items()}
+        sizes = Counter(prefixes.values())
+        if len(sizes) > 2 and max(sizes.values()) <= MAX_SCANS_OF_A_PATIENT:
+            return prefixes
+    return {name: name for name in names}
+
+
+def split_patients(
+    patients: Mapping[str, int], fixed: Mapping[str, Part], shares: Mapping[Part, float], seed: int
+) -> dict[str, Part]:
+    """Draws each of `shares` from the patients none of whose cases has a `fixed` part.
+
+    A case whose patient is already held out joins them, and the rest are for training.
+    """
+    held = {patients[name]: part for name, part in fixed.items()}
+    free = sorted({patient for patient in patients.values() if patient not in held})
+    random.Random(seed).shuffle(free)
+    total = len(free)
+    for part, share in shares.items():
+        for _ in range(min(max(1, round(share * total)), len(free) - 1) if share else 0):
+            held[free.pop()] = part
+    parts = {name: fixed.get(name) or held.get(one, "train") for name, one in patients.items()}
+    if "train" not in parts.values():
+        raise Refused("No patient is left for training once the others are held out.")
+    return parts
+
+
+def on_two_sides(patients: Mapping[str, int], parts: Mapping[str, Part]) -> Iterator[list[str]]:
+    """The cases of each patient whom a split has parted."""
+    cases_of = defaultdict(list)
+    for name in parts:
+        cases_of[patients[name]].append(name)
+    return (names for names in cases_of.values() if len({parts[name] for name in names}) > 1)

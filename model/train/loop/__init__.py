@@ -1,0 +1,1 @@
+"""Optimisation, from one step to a whole resumable schedule. Reads no scan files."""

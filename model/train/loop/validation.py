@@ -1,0 +1,53 @@
+"""Scores on the validation cases: quick ones on patches, final ones on whole volumes."""
+
+from collections.abc import Iterable
+from statistics import fmean
+
+import numpy as np
+import torch
+from torch import nn
+
+from model.card import ModelCard, Validation
+from model.inference.engine import Engine
+from model.inference.predict import predict_labels
+from model.inference.prepare import prepare
+from model.train.evaluate.metrics import dice
+from model.train.loop.loss import one_hot, patch_loss
+from model.train.patches.batches import Batch
+from model.train.patches.cache import Cache
+from model.train.run import IGNORED, Objective
+
+
+@torch.no_grad()
+def score_patches(
+    network: nn.Module, batches: Iterable[Batch], dtype: torch.dtype, objective: Objective
+) -> tuple[float, list[float]]:
+    """The mean of the finite losses (NaN if none is), and each label's Dice from pooled counts."""
+    losses, counts = [], []
+    for images, classes in batches:
+        logits = network(images.to(dtype))
+        losses.append(patch_loss(logits, classes, objective))
+        truth, labelled = one_hot(classes, logits.shape[1])
+        predicted = one_hot(logits.argmax(1), logits.shape[1])[0] & labelled
+        counts.append(torch.stack([m.sum((0, 2)) for m in (predicted & truth, predicted, truth)]))
+    both, in_predicted, in_truth = torch.stack(counts).sum(0)[:, 1:]
+    return torch.stack(losses).nanmean().item(), (2 * both / (in_predicted + in_truth)).tolist()
+
+
+def score_volumes(
+    network: nn.Module, card: ModelCard, cache: Cache, cases: Iterable[str], device: torch.device
+) -> Validation:
+    """Mean Dice on each case's own grid, predicted exactly as it would be when served."""
+    class_of = {value: index for index, value in enumerate(sorted(card.labels), start=1)}
+    regions = {name: (value,) for value, name in card.labels.items()} | card.regions
+    engine = Engine(network.eval(), card.recipe.window, device)
+    scores = []
+    for case in cases:
+        channels, truth, spacing_mm = cache.original(case)
+        prepared = prepare(list(channels), spacing_mm, card.recipe, device)
+        predicted = predict_labels(engine, prepared, card.recipe).labels * (truth != IGNORED)
+        members = ([class_of[value] for value in values] for values in regions.values())
+        scores.append([dice(np.isin(predicted, m), np.isin(truth, m)) for m in members])
+    defined = ([score for score in row if score is not None] for row in zip(*scores, strict=True))
+    means = [round(fmean(row), 4) if row else None for row in defined]
+    return Validation(cases=len(scores), dice=dict(zip(regions, means, strict=True)))

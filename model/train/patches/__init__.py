@@ -1,0 +1,1 @@
+"""From the cache to augmented batches on the device."""

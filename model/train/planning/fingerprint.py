@@ -1,0 +1,121 @@
+"""The few numbers of a case that checking and planning need, and what they say together."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model.inference.grid import crop_box
+from model.inference.recipe import CtNormalisation, ZScore
+from model.scans.scan import Scan
+
+MAX_POOLED_SAMPLES = 100_000  # of a case
+MAX_LABEL_SAMPLES = 2_000
+CLIP_MARGIN = 0.1  # of the range, so that a label's extremes differ from what lies beyond them
+MASK_BELOW_SIZE_RATIO = 0.75
+AIR_HU = -800
+
+
+@dataclass(frozen=True, eq=False)
+class LabelPrint:
+    volume_ml: float
+    centre_lps_mm: NDArray[np.float64]
+    samples: NDArray[Any]  # [channel, sample]
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprint:
+    """Triples are in the order of the stored [z, y, x] array."""
+
+    affine: NDArray[np.float64]
+    spacing_mm: tuple[float, float, float]
+    shape: tuple[int, ...]
+    cropped_shape: tuple[int, ...]
+    samples: NDArray[Any]  # [channel, sample]: every tenth labelled voxel
+    labels: dict[int, LabelPrint]
+    has_air: tuple[bool, ...]  # by channel: values that only Hounsfield units explain
+    modality: str | None
+    patient: str | None  # a hash of DICOM's id
+
+    @property
+    def size_ratio(self) -> float:
+        return prod(self.cropped_shape) / prod(self.shape)
+
+
+def fingerprint(scan: Scan, labels: NDArray[Any], ignored: int | None = None) -> Fingerprint:
+    volume, channels = scan.volume, [volume.voxels for volume in scan.volumes]
+
+    def every(voxels: NDArray[np.intp], step: int, at_most: int) -> tuple[NDArray[np.intp], ...]:
+        return np.unravel_index(voxels[:: max(step, -(-len(voxels) // at_most))], labels.shape)
+
+    def sample(where: tuple[NDArray[np.intp], ...]) -> NDArray[Any]:
+        return np.stack([channel[where] for channel in channels])
+
+    labelled = np.flatnonzero(labels)
+    labelled = labelled[labels.ravel()[labelled] != (ignored or 0)]
+    values = labels.ravel()[labelled]
+    by_value = {}
+    for value in np.unique(values).tolist():
+        voxels = labelled[values == value]
+        where = every(voxels, 1, MAX_LABEL_SAMPLES)
+        centre = volume.affine[:3] @ [*np.mean(where, axis=1)[::-1], 1]
+        by_value[value] = LabelPrint(len(voxels) * volume.voxel_ml, centre, sample(where))
+
+    patient = str(scan.dicom.slices[0].header.get("PatientID") or "") if scan.dicom else ""
+    return Fingerprint(
+        volume.affine,
+        volume.spacing_zyx_mm,
+        labels.shape,
+        tuple(side.stop - side.start for side in crop_box(channels)),
+        sample(every(labelled, 10, MAX_POOLED_SAMPLES)),
+        by_value,
+        tuple(_has_air(channel) for channel in channels),
+        scan.modality,
+        sha256(patient.encode()).hexdigest() if patient else None,
+    )
+
+
+def _has_air(channel: NDArray[Any]) -> bool:
+    sparse = channel[::4, ::4, ::4]
+    return bool(np.mean((sparse > -1100) & (sparse < AIR_HU)) > 0.02)
+
+
+def modality_named(channel: str) -> str | None:
+    """DICOM's code for what a channel's name says it is."""
+    words = set(re.findall(r"[a-z]+\d?", channel.casefold()))
+    if words & {"ct", "cta", "cect", "ncct"}:
+        return "CT"
+    if words & {"pet", "pt", "suv"}:
+        return "PT"
+    mr = {"mr", "mri", "mra", "cinemri", "cine", "t1", "t2", "flair", "adc", "dwi", "tof"}
+    return "MR" if words & mr else None
+
+
+def intensity_statistics(samples: Sequence[NDArray[Any]]) -> CtNormalisation:
+    pooled = np.concatenate(samples).astype(np.float64)
+    low, high = np.percentile(pooled, [0.5, 99.5]).tolist()
+    return CtNormalisation(float(pooled.mean()), float(pooled.std()) or 1.0, low, high)
+
+
+def normalisation(
+    prints: Sequence[Fingerprint], channel: int, modality: str
+) -> CtNormalisation | ZScore:
+    """A CT's clip range covers each label's own, as the largest label would decide a pooled one."""
+    if modality != "CT":
+        size_ratio = np.median([one.size_ratio for one in prints])
+        return ZScore(masked=bool(size_ratio < MASK_BELOW_SIZE_RATIO))
+    pooled = intensity_statistics([one.samples[channel] for one in prints])
+    each = [
+        intensity_statistics(
+            [p.labels[value].samples[channel] for p in prints if value in p.labels]
+        )
+        for value in {value for one in prints for value in one.labels}
+    ]
+    low, high = min(one.low for one in each), max(one.high for one in each)
+    margin = max(CLIP_MARGIN * (high - low), pooled.sd)
+    return CtNormalisation(pooled.mean, pooled.sd, low - margin, high + margin)

@@ -1,0 +1,68 @@
+"""Everything before the first step: check, split, plan, and fill the cache. Reads scan files."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+
+from model.atomic import replacing
+from model.folder import WEIGHTS_FILE, ModelFolder, find_model
+from model.network import BiSegMamba
+from model.report.table import to_csv
+from model.train.console import bar, say
+from model.train.dataset.opening import Dataset, open_dataset
+from model.train.dataset.reading import fill_cache
+from model.train.options import Options
+from model.train.patches.cache import Cache
+from model.train.planning.planner import make_plan
+from model.train.run import Plan, Run
+
+
+def plan_run(root: Path, options: Options, device: torch.device) -> tuple[Dataset, Plan]:
+    base = find_model(options.start_from).card if options.start_from else None
+    dataset = open_dataset(root, options)
+    counts = (
+        f"{len(names)} {word} ({len({dataset.patients[name] for name in names})} patients)"
+        for word, names in (
+            ("for training", dataset.names("train")),
+            ("for validation", dataset.names("val")),
+            ("kept for testing", dataset.names("test")),
+        )
+    )
+    say(f"Cases: {', '.join(counts)}")
+    return dataset, make_plan(dataset, options, base, device)
+
+
+def prepare_run(
+    run: Run, dataset: Dataset, plan: Plan, options: Options, device: torch.device
+) -> None:
+    """The plan is written last, so a run that has one needs the dataset no more."""
+    cases = [case for case in dataset.cases if case.part != "test"]
+    with bar("Preparing", len(cases)) as preparing:
+        cache = Cache(run.cache)
+        fill_cache(cache, cases, dataset.meaning, options.series, plan, device, preparing.advance)
+    rows = [
+        {"case": case.name, "patient": dataset.patients[case.name], "split": case.part}
+        for case in dataset.cases
+    ]
+    (run.folder / "split.csv").write_text(to_csv(rows), encoding="utf-8", newline="")
+
+    torch.manual_seed(plan.seed)
+    state = BiSegMamba(plan.card.network).state_dict()
+    if options.start_from:
+        state |= _inherited(find_model(options.start_from), plan, state)
+    with replacing(run.first_weights) as draft:
+        save_file(state, draft)
+    run.save_plan(plan)
+
+
+def _inherited(
+    base: ModelFolder, plan: Plan, state: dict[str, torch.Tensor]
+) -> dict[str, torch.Tensor]:
+    """The base model's weights, less its output layers if the labels are others."""
+    same_labels = base.card.labels == plan.card.labels
+    return {
+        key: value.float()
+        for key, value in load_file(base.path / WEIGHTS_FILE).items()
+        if key in state and (same_labels or not key.startswith("classify"))
+    }

@@ -1,0 +1,102 @@
+"""What a training run stores: its plan, and where its files lie."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from model.atomic import replacing
+from model.card import ModelCard
+from model.errors import Refused
+
+OptimiserName = Literal["sgd", "adamw", "muon"]
+Precision = Literal["mixed", "float32"]
+IGNORED = 255  # the class index of voxels that nobody labelled
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Augmentation(_Stored):
+    strength: float = 1  # multiplies the chance of everything but mirroring
+    rotation_degrees: float = 30
+    scale: tuple[float, float] = (0.7, 1.4)
+    in_plane: bool = False  # leave the first axis, that of thick slices, as it is
+    mirror_axes: tuple[int, ...] = ()
+
+
+class Objective(_Stored):
+    batch_dice: bool = False  # pool Dice over the batch, as most patches lack some class
+    deep_supervision: bool = False
+    plaque_class: int | None = None  # the class that is penalised in patches without it
+
+
+class Optimisation(_Stored):
+    optimiser: OptimiserName
+    rate: float
+    warm_up: float = 0  # the share of the schedule over which the rate rises
+    precision: Precision = "mixed"
+
+
+class Schedule(_Stored):
+    """With `minutes`, an epoch is an equal share of that time rather than a number of steps."""
+
+    epochs: int
+    steps_per_epoch: int
+    minutes: float | None = None
+
+
+class Plan(_Stored):
+    format: Literal[1] = 1
+    options: dict[str, Any]  # the flags that were given, to tell a resumed run from another
+    card: ModelCard
+    schedule: Schedule
+    optimisation: Optimisation
+    objective: Objective
+    augmentation: Augmentation
+    batch: int  # for each process
+    seed: int
+    training: tuple[str, ...]
+    validation: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run keeps its files in `training/`, inside the model folder that it will become."""
+
+    out: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.out / "training"
+
+    @property
+    def plan_file(self) -> Path:
+        return self.folder / "plan.json"
+
+    @property
+    def cache(self) -> Path:
+        """All that is needed only until the run ends."""
+        return self.folder / "cache"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.cache / "checkpoint.pt"
+
+    @property
+    def first_weights(self) -> Path:
+        """Exists from when the cache is full until the model is written."""
+        return self.cache / "first.safetensors"
+
+    def save_plan(self, plan: Plan) -> None:
+        with replacing(self.plan_file) as draft:
+            draft.write_text(plan.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+    def load_plan(self) -> Plan:
+        try:
+            return Plan.model_validate(json.loads(self.plan_file.read_bytes()))
+        except ValueError as error:
+            raise Refused(f"{self.plan_file} is damaged or from a newer release.") from error
