@@ -5,6 +5,7 @@ With a GPU the scan is 600 x 512 x 512 and the network the paper's; without, bot
 
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -32,8 +33,14 @@ CT = CtNormalisation(mean=300, sd=150, low=-100, high=900)
 
 def rows() -> Iterator[Row]:
     yield resampling()
+    on_gpu = torch.cuda.is_available()
+    scan = large_ct() if on_gpu else large_ct((96, 128, 128))
+    recipe = Recipe(scan.spacing_zyx_mm, (CT,), WINDOWS["carotid"] if on_gpu else (64, 64, 64))
     with tempfile.TemporaryDirectory() as scratch:
-        yield from whole_scan(Path(scratch))
+        segmenter = _stand_in(Path(scratch, "model"), recipe, paper_size=on_gpu)
+        segmenter.warm_up()
+        yield file_to_report(segmenter, scan, Path(scratch))
+        yield from all_windows(segmenter, scan)
 
 
 def resampling() -> Row:
@@ -64,37 +71,33 @@ def resampling() -> Row:
     return Row(work, seconds, baseline, "scikit-image", note=note)
 
 
-def whole_scan(scratch: Path) -> Iterator[Row]:
-    on_gpu = torch.cuda.is_available()
-    scan = large_ct() if on_gpu else large_ct((96, 128, 128))
-    recipe = Recipe(scan.spacing_zyx_mm, (CT,), WINDOWS["carotid"] if on_gpu else (64, 64, 64))
-    segmenter = _stand_in(scratch / "model", recipe, on_gpu)
-    segmenter.warm_up()
-    prepared = prepare([scan.voxels], scan.spacing_zyx_mm, recipe, segmenter.device)
-
-    seconds = timed(lambda: predict_labels(segmenter.engine, prepared, recipe))
-    windows = len(place_windows(prepared.grid.shape, recipe))
-    work = f"All {windows} windows of {_sides(scan)}, to labels on the host"
-    for name, baseline in _monai(segmenter, prepared, recipe, on_gpu):
-        yield Row(work, seconds, baseline, name, note=segmenter.engine.describe())
-    del prepared
-
+def file_to_report(segmenter: Segmenter, scan: Volume, scratch: Path) -> Row:
+    """Stand-in weights label noise, so the scan's arteries are measured and written instead."""
     write_nifti(scan, scratch / "scan.nii.gz")
+    arteries = ((scan.voxels > 300) & (scan.voxels < 450)).astype(np.uint8)
+    lifelike = {"labels": arteries, "uncertainty": 40 * arteries}
     stages = {}
 
-    def file_to_report() -> None:
+    def run() -> None:
         predicted = segmenter.predict(segmenter.read(scratch / "scan.nii.gz"))
-        # Stand-in weights label noise, which is no fair work to measure or to compress.
-        np.logical_and(scan.voxels > 300, scan.voxels < 450, out=predicted.prediction.labels)
-        np.multiply(predicted.prediction.labels, 40, out=predicted.prediction.uncertainty)
-        result = segmenter.finish(predicted)
+        prediction = replace(predicted.prediction, **lifelike)
+        result = segmenter.finish(replace(predicted, prediction=prediction))
         result.save(scratch / "out", overwrite=True)
         stages.update(result.report.seconds)
 
-    file_to_report()
-    seconds = timed(file_to_report, repeats=3 if on_gpu else 1)
+    seconds = timed(run)
     note = ", ".join(f"{stage} {taken:.2f}" for stage, taken in stages.items())
-    yield Row(f"{_sides(scan)} from .nii.gz to written mask and report", seconds, note=note)
+    return Row(f"{_sides(scan)} from .nii.gz to written mask and report", seconds, note=note)
+
+
+def all_windows(segmenter: Segmenter, scan: Volume) -> Iterator[Row]:
+    recipe = segmenter.folder.card.recipe
+    prepared = prepare([scan.voxels], scan.spacing_zyx_mm, recipe, segmenter.device)
+    seconds = timed(lambda: predict_labels(segmenter.engine, prepared, recipe))
+    windows = len(place_windows(prepared.grid.shape, recipe))
+    work = f"All {windows} windows of {_sides(scan)}, to labels on the host"
+    for name, baseline in _monai(segmenter, prepared, recipe):
+        yield Row(work, seconds, baseline, name, note=segmenter.engine.describe())
 
 
 def _stand_in(path: Path, recipe: Recipe, paper_size: bool) -> Segmenter:
@@ -108,14 +111,13 @@ def _stand_in(path: Path, recipe: Recipe, paper_size: bool) -> Segmenter:
     return Segmenter.load(path)
 
 
-def _monai(
-    segmenter: Segmenter, prepared: Prepared, recipe: Recipe, on_gpu: bool
-) -> Iterator[tuple[str, float]]:
+def _monai(segmenter: Segmenter, prepared: Prepared, recipe: Recipe) -> Iterator[tuple[str, float]]:
     """Our network on torch's stock layers, inside MONAI's sliding window."""
     from monai.inferers import sliding_window_inference
 
     from benchmarks.stock import stock_network
 
+    on_gpu = segmenter.device.type == "cuda"
     stock = stock_network(load_network(segmenter.folder)).to(segmenter.device).eval()
     networks = {"eager": stock} | ({"compiled": torch.compile(stock)} if on_gpu else {})
     for name, network in networks.items():

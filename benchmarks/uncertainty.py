@@ -6,6 +6,7 @@ IMAGES and LABELS are folders of held-out cases, with one file of the same name 
 import argparse
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +67,7 @@ def summary(cases: Sequence[Case]) -> Iterator[str]:
     )
 
     voxels, wrong = np.sum([(case.voxels, case.wrong_voxels) for case in cases], axis=0)
-    for band, (low, high) in enumerate(zip(MAP_LEVELS, MAP_LEVELS[1:], strict=False)):
+    for band, (low, high) in enumerate(pairwise(MAP_LEVELS)):
         yield (
             f"map {low} to {high - 1}: {voxels[band] / voxels.sum():.1%} of voxels,"
             f" {wrong[band] / voxels[band]:.2%} of them wrong,"

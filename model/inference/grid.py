@@ -72,7 +72,7 @@ def crop_box(channels: Sequence[NDArray[Any]]) -> Box:
     box = [slice(0, side) for side in channels[0].shape]
 
     def has_signal(axis: int, index: int) -> bool:
-        plane = (*box[:axis], index)
+        plane: tuple[slice | int, ...] = (*box[:axis], index)
         return any(np.nan_to_num(channel[plane]).any() for channel in channels)
 
     for axis, side in enumerate(channels[0].shape):

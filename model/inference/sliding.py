@@ -96,7 +96,7 @@ def _weigher(
 
 
 def _flip(tensor: Tensor, axes: Sequence[int]) -> Tensor:
-    return tensor.flip(axes) if axes else tensor
+    return tensor.flip(*axes) if axes else tensor
 
 
 def _shift_(sums: Tensor, planes: int) -> None:

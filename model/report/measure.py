@@ -80,7 +80,7 @@ def _report(
 
 
 def _volumes_ml(values: NDArray[Any], voxel_ml: float, model: ModelSummary) -> dict[str, float]:
-    counts = {label: np.count_nonzero(values == label) for label in model.labels}
+    counts = {label: int(np.count_nonzero(values == label)) for label in model.labels}
     if sum(counts.values()) < values.size:
         stray = values[~np.isin(values, list(counts))][0]
         known = ", ".join(f"{value} {name}" for value, name in model.labels.items())
@@ -93,4 +93,4 @@ def _volumes_ml(values: NDArray[Any], voxel_ml: float, model: ModelSummary) -> d
 
 def _as_ml(voxels: int, voxel_ml: float) -> float:
     """To a thousandth of a cubic millimetre, which hides only the spacing's rounding."""
-    return round(float(voxels * voxel_ml), 6)
+    return round(voxels * voxel_ml, 6)
