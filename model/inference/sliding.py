@@ -60,7 +60,8 @@ def slide(
             yield from finish(sums, top, z)
             _shift_(sums, z - top)
             top = z
-        blend(logits, weigh(window), sums, (0, y, x), softmax)
+        with torch.cuda.device_of(sums):  # Triton launches on the current GPU, whatever it is given
+            blend(logits, weigh(window), sums, (0, y, x), softmax)
     assert sums is not None
     yield from finish(sums, top, top + len(sums))
 
