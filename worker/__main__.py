@@ -59,14 +59,18 @@ def main() -> None:
         device.segmenter(named_model(_likeliest_model(settings, store), settings.models_dir))
     run = Runner(store, workspace, pulse, device, settings.models_dir).run
     threads = settings.jobs_at_once or (3 if device.is_gpu else 1)
-    say(ready=True, device=device.describe())
-    log.info("worker ready", worker=workspace.name, device=device.describe())
+
+    def on_ready() -> None:
+        say(ready=True, device=device.describe())
+        log.info("worker ready", worker=workspace.name, device=device.describe())
 
     if settings.broker_url:
         from worker import broker
 
-        broker.consume(settings, run, threads)
+        say(device=device.describe(), problem="It is waiting for Redis.")
+        broker.consume(settings, run, threads, on_ready)
     else:
+        on_ready()
         embedded.consume(store, run, threads, nudged)
 
 

@@ -89,7 +89,9 @@ class CeleryQueue:
             self.problem = problem
 
 
-def consume(settings: WorkerSettings, run: Callable[[str], bool], threads: int) -> None:
+def consume(
+    settings: WorkerSettings, run: Callable[[str], bool], threads: int, on_ready: Callable[[], None]
+) -> None:
     """The worker's end. Threads share the one loaded model; the supervisor does what Celery's
     process pool would, and signals stay ours."""
     app = celery_app(settings)
@@ -101,6 +103,7 @@ def consume(settings: WorkerSettings, run: Callable[[str], bool], threads: int) 
     app.WorkController(
         pool_cls="threads",
         concurrency=threads,
+        ready_callback=lambda _: on_ready(),
         without_gossip=True,
         without_heartbeat=True,
         without_mingle=True,

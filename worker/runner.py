@@ -53,11 +53,11 @@ class Runner:
             log.info("stopped")
         except Exception as error:
             problem = _explain(error)
-            if problem is None:
+            if problem is None and self._store.heartbeat(job).exists():  # else erased under it
                 log.error("unexpected error", trace=without_message(error))
-                if self._device.is_broken_by(error):
-                    log.error("the GPU cannot be used any more; restarting", error=str(error))
-                    os._exit(1)
+            if problem is None and self._device.is_broken_by(error):
+                log.error("the GPU cannot be used any more; restarting", error=str(error))
+                os._exit(1)
             states.fail(self._store, job, problem or _UNEXPECTED)
 
     def _segment_within_memory(self, job: Job, place: Place) -> None:
