@@ -27,20 +27,21 @@ export function alertUser(message) {
   show(document.getElementById("alert"), message);
 }
 
-/** A button that is busy while its action runs, and reports the action's failure. */
-export function button(label, action, attributes = {}) {
-  async function onclick() {
-    if (element.ariaBusy) return;
-    element.ariaBusy = "true";
-    alertUser();
-    try {
-      await action();
-    } catch (error) {
-      alertUser(error.message);
-    } finally {
-      element.ariaBusy = null;
-    }
+/** Marks a control as busy while its action runs, and reports the action's failure. */
+export async function whileBusy(control, action) {
+  control.ariaBusy = "true";
+  alertUser();
+  try {
+    await action();
+  } catch (error) {
+    if (error.name !== "AbortError") alertUser(error.message);
+  } finally {
+    control.ariaBusy = null;
   }
+}
+
+export function button(label, action, attributes = {}) {
+  const onclick = () => element.ariaBusy || whileBusy(element, action);
   const element = html("button", { type: "button", onclick, ...attributes }, label);
   return element;
 }

@@ -25,17 +25,21 @@ function heading(job) {
   );
 }
 
+const whyNotReady = (signal) => fetchBlob("health/ready", { signal }).then(() => null, (error) => error.message);
+
 /** Shows progress until the job ends, and returns it as it ended. */
 async function follow(job, body, signal) {
   const stage = html("h2", {}, statusText(job));
   const bar = html("progress", { "aria-label": "Progress", value: job.progress });
   const note = html("p", { class: "muted" }, "You can leave this page: the job goes on.");
-  show(body, html("section", { class: "card state" }, stage, bar, note, button("Cancel", () => cancel(job))));
+  const obstacle = html("p", { class: "notice" });
+  show(body, html("section", { class: "card state" }, stage, bar, obstacle, note, button("Cancel", () => cancel(job))));
   await poll(async () => {
     // The service answers at once when the job ends, and otherwise after the wait.
     job = await fetchJson(`jobs/${job.id}?wait=0.5`, { signal });
     show(stage, statusText(job));
     bar.value = job.progress;
+    show(obstacle, job.status === "queued" && (await whyNotReady(signal)));
     return isActive(job) ? 0 : undefined;
   }, signal);
   signal.throwIfAborted();

@@ -8,7 +8,7 @@ export const jobUrl = (job) => `#/jobs/${job.id}`;
 
 export const isActive = (job) => job.status === "queued" || job.status === "running";
 
-export const needsSeries = (job) => job.error?.code === "several_series";
+export const needsSeries = (job) => Boolean(job.error?.series);
 
 export const cancel = (job) => fetchJson(`jobs/${job.id}/cancel`, { method: "POST" });
 

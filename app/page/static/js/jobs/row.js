@@ -30,7 +30,7 @@ export function jobRow(job, refresh) {
       "td",
       {},
       html("a", { class: "name", href: jobUrl(job), title: job.name }, html("bdi", {}, job.name)),
-      html("small", { class: "muted" }, when(job.created_at)),
+      html("small", { class: "muted name" }, when(job.created_at), job.series && [" · series ", html("bdi", {}, job.series)]),
     ),
     html("td", {}, html("div", {}, job.model), job.synthetic && syntheticBadge()),
     status,

@@ -55,7 +55,7 @@ function comparison(carotid, found) {
     if (side[field] !== null) return format(side[field]);
     const reason = side.null_reasons[field];
     if (!reasons.includes(reason)) reasons.push(reason);
-    return html("span", { class: "muted", title: reason }, "–", html("sup", {}, `${reasons.indexOf(reason) + 1}`));
+    return html("span", { class: "muted", title: reason }, "n/a", html("sup", {}, `${reasons.indexOf(reason) + 1}`));
   }
   const body = rows.map(([field, label, format, kind]) => [
     html("span", { class: kind }, label),
@@ -74,7 +74,7 @@ function plaques(found, goTo) {
       button(`${name} ${index + 1}`, () => goTo(plaque.position_lps_mm), { class: "link", title: "Show in the viewer" }),
       millilitres(plaque.volume_ml),
       tenths(plaque.length_mm),
-      plaque.max_thickness_mm === null ? "–" : tenths(plaque.max_thickness_mm),
+      plaque.max_thickness_mm === null ? "n/a" : tenths(plaque.max_thickness_mm),
     ]),
   );
   return rows.length > 0 && section("Plaques", table(["", "Volume, mL", "Length, mm", "Thickness, mm"], rows));

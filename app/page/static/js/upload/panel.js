@@ -32,7 +32,7 @@ function dropZone(take) {
       },
     },
     html("strong", {}, "Drop scans here"),
-    html("p", { class: "muted" }, "NIfTI, NRRD, a zip or a DICOM folder. One or many."),
+    html("p", { class: "muted" }, "NIfTI, NRRD, zips or DICOM folders"),
     html("div", { class: "line" }, picker("Choose files", {}, take), picker("Choose a folder", { webkitdirectory: true }, take)),
   );
   return zone;

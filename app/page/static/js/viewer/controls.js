@@ -1,6 +1,6 @@
 // What the viewer shows: window, zoom, opacity, labels and uncertainty.
 
-import { alertUser, html } from "../dom.js";
+import { html, whileBusy } from "../dom.js";
 import { title } from "../format.js";
 
 // Name, width and level in HU.
@@ -27,14 +27,14 @@ function slider(label, attributes, set) {
 }
 
 function toggle(label, checked, set, swatch) {
-  const input = html("input", { type: "checkbox", checked, onchange: () => set(input.checked) });
+  const input = html("input", { type: "checkbox", checked, onchange: () => whileBusy(input, () => set(input.checked)) });
   input.style.accentColor = swatch;
   return html("label", {}, input, label);
 }
 
 export function displayControls(scene, windows) {
   const select = html("select", { onchange: () => scene.setWindow(windows[select.selectedIndex].range) }, windows.map(({ name }) => html("option", {}, name)));
-  return [html("label", {}, "Window", select), slider("Zoom", { min: 1, max: 8, step: 0.5, value: 1 }, scene.zoom)];
+  return [html("label", {}, "Window", select), slider("Zoom", { min: 1, max: 8, step: 0.5, value: 1 }, scene.setZoom)];
 }
 
 export function overlayControls(scene, labels, palette) {
@@ -45,10 +45,9 @@ export function overlayControls(scene, labels, palette) {
     scene.setLabels(shown);
   }
   scene.setLabels(shown);
-  const setUncertainty = (visible) => scene.showUncertainty(visible).catch((error) => alertUser(error.message));
   return [
     Object.entries(labels).map(([value, name]) => toggle(title(name), true, (visible) => setLabel(value, visible), `rgb(${palette[value]})`)),
-    toggle(["Uncertainty", html("span", { class: "ramp", title: "From blue, fairly sure, to white, undecided" })], false, setUncertainty),
+    toggle(["Uncertainty", html("span", { class: "ramp", title: "From blue, fairly sure, to white, undecided" })], false, scene.showUncertainty),
     slider("Opacity", { min: 0, max: 1, step: 0.05, value: OPACITY }, scene.setOpacity),
   ];
 }

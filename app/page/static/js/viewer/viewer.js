@@ -2,18 +2,14 @@
 
 import { ApiError, fetchBlob, fetchJson } from "../api.js";
 import { html, show, strip } from "../dom.js";
-import { fixed } from "../format.js";
+import { fixed, title } from "../format.js";
 import { displayControls, overlayControls, windowsFor } from "./controls.js";
+import { showMarks, updateMarks } from "./marks.js";
 import { navigate, PLANES, tilesFor } from "./planes.js";
 import { openScene } from "./scene.js";
 
 const AIR_BELOW_HU = -500; // tells a CT from an MR in files that do not say
 const LAYOUTS = { all: "All", ...Object.fromEntries(Object.entries(PLANES).map(([plane, { name }]) => [plane, name])) };
-
-function tileMarks({ plane }) {
-  const { name, edges } = PLANES[plane];
-  return html("div", { "data-plane": plane }, html("span", {}, name), [...edges].map((edge) => html("b", {}, edge)));
-}
 
 function positionText([x, y, z]) {
   const along = (mm, positive, negative) => `${mm < 0 ? negative : positive} ${fixed(Math.abs(mm), 1)}`;
@@ -35,17 +31,15 @@ export async function showViewer(element, job, signal) {
 
   function onMove({ lps, value, label }) {
     const intensity = isCt ? `${fixed(value, 0)} HU` : `${Number(value.toPrecision(4))}`;
-    show(readout, [model.labels[label], intensity, positionText(lps)].filter(Boolean).join(" · "));
+    show(readout, [title(model.labels[label] ?? ""), intensity, positionText(lps)].filter(Boolean).join(" · "));
   }
   const preview = (name) => fetchBlob(job.links[`preview_${name}`], { signal });
-  const files = { scan: preview("scan"), mask: preview("mask"), uncertainty: () => preview("uncertainty") };
+  const onDrawn = (state) => updateMarks(marks, state);
   let scene, palette;
   try {
     [scene, palette] = await Promise.all([
-      openScene(canvas, files, { window: windows[0].range, onMove, signal }),
+      openScene(canvas, preview, { window: windows[0].range, onMove, onDrawn, signal }),
       fetchJson("static/palette.json", { signal }),
-      files.scan,
-      files.mask,
     ]);
   } catch (error) {
     const why = error instanceof ApiError ? error.message : "It needs a browser with WebGL 2 turned on.";
@@ -57,7 +51,7 @@ export async function showViewer(element, job, signal) {
   function setLayout(chosen) {
     layout = chosen;
     scene.setLayout(tilesFor(layout));
-    show(marks, tilesFor(layout).map(tileMarks));
+    showMarks(marks, tilesFor(layout));
   }
   // Stopped on their way down, since NiiVue's own keys would change views behind these controls.
   for (const type of ["keydown", "keyup"]) stage.addEventListener(type, (event) => event.stopPropagation(), true);
@@ -65,6 +59,9 @@ export async function showViewer(element, job, signal) {
   setLayout("all");
   show(top, strip("View", LAYOUTS, layout, setLayout), displayControls(scene, windows));
   show(bottom, overlayControls(scene, model.labels, palette), readout);
+  const isWhole = scene.shape.every((side, axis) => side === scan.shape_xyz[axis]);
+  const note = `The viewer shows ${scene.shape.join(" × ")} voxels around the mask. Measurements and downloads use the whole scan.`;
+  if (!isWhole) top.append(html("small", { class: "muted end", title: note }, "Reduced preview"));
   message.remove();
   return scene;
 }

@@ -1,0 +1,117 @@
+// NiiVue, loaded on first use and adapted to the page. The overrides suit the vendored version.
+
+const LIBRARY = "../../vendor/niivue-0.69.0.js.gz";
+
+const OPTIONS = {
+  isRadiologicalConvention: true,
+  sagittalNoseLeft: true,
+  isOrientationTextVisible: false,
+  crosshairWidth: 0,
+  dragAndDropEnabled: false,
+  loadingText: "",
+  logLevel: "error",
+};
+
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+const adapt = ({ Niivue, DRAG_MODE }) =>
+  class extends Niivue {
+    zoom = 1;
+    onDrawn = () => {};
+    #focus = [0.5, 0.5, 0.5]; // what a zoomed view centres on, in fractions of the volume
+    #frame = null;
+    #tile = null;
+
+    constructor() {
+      super({ ...OPTIONS, dragMode: DRAG_MODE.none });
+    }
+
+    // NiiVue draws after every call. Once a frame is enough, and much cheaper without a GPU.
+    drawScene() {
+      this.#frame ??= requestAnimationFrame(() => {
+        this.#frame = null;
+        if (this.gl.isContextLost() || !this.volumes.length) return;
+        super.drawScene();
+        this.onDrawn();
+      });
+    }
+
+    // With each new window NiiVue computes the scan's gradients, to light a rendering that we
+    // never show. In textures one voxel wide that costs nothing.
+    rgbaTex(texture, unit, dims, ...rest) {
+      const isGradient = unit === this.gl.TEXTURE6 || unit === this.gl.TEXTURE8;
+      return super.rgbaTex(texture, unit, isGradient ? [3, 1, 1, dims[3]] : dims, ...rest);
+    }
+
+    // A slice fills its whole tile, so that zooming in uses the room there is.
+    calculateWidthHeight(_plane, _scale, ...tile) {
+      this.#tile = tile;
+      return tile;
+    }
+
+    screenFieldOfViewExtendedVox(plane) {
+      const field = super.screenFieldOfViewExtendedVox(plane);
+      const focus = this.swizzleVec3MM(this.frac2mm(this.#focus), plane);
+      const mmPerPixel = Math.max(...this.#tile.map((pixels, axis) => field.fovMM[axis] / pixels)) / this.zoom;
+      this.#tile.forEach((pixels, axis) => {
+        const middle = (field.mnMM[axis] + field.mxMM[axis]) / 2;
+        const slack = Math.max(0, field.fovMM[axis] - pixels * mmPerPixel) / 2;
+        field.fovMM[axis] = pixels * mmPerPixel;
+        field.mnMM[axis] = clamp(focus[axis], middle - slack, middle + slack) - field.fovMM[axis] / 2;
+        field.mxMM[axis] = field.mnMM[axis] + field.fovMM[axis];
+      });
+      return field;
+    }
+
+    // The mask is solid in 3D, whatever its opacity on the slices.
+    drawImage3D(matrix, ...angles) {
+      const opacity = this.drawOpacity;
+      this.drawOpacity = 1;
+      super.drawImage3D(matrix, ...angles);
+      this.drawOpacity = opacity;
+    }
+
+    // NiiVue calls this on a double click, which would silently leave the chosen window.
+    resetBriCon() {
+      this.centre();
+    }
+
+    centre() {
+      this.#focus = [...this.scene.crosshairPos];
+      this.drawScene();
+    }
+
+    /** Where the crosshair lies in each tile, as [across, down] in fractions of the tile. */
+    crosshairInTiles() {
+      return this.screenSlices.map(({ axCorSag, leftTopWidthHeight: [left, top, width, height] }) => {
+        const found = this.frac2canvasPosWithTile(this.scene.crosshairPos, axCorSag);
+        const across = found && (found.pos[0] - Math.min(left, left + width)) / Math.abs(width);
+        return found && [across, (found.pos[1] - top) / height];
+      });
+    }
+  };
+
+/** Attaches a new view to `canvas`, and frees its textures when `signal` aborts. */
+export async function createView(canvas, signal) {
+  await import(LIBRARY);
+  const view = new (adapt(globalThis.niivue))();
+  await view.attachToCanvas(canvas, false);
+  // Asked once a slice, only to be logged, and each time the page would wait for the GPU.
+  view.gl.checkFramebufferStatus = () => view.gl.FRAMEBUFFER_COMPLETE;
+  function close() {
+    view.cleanup();
+    view.gl.getExtension("WEBGL_lose_context")?.loseContext();
+  }
+  if (signal.aborted) close();
+  signal.addEventListener("abort", close);
+  return view;
+}
+
+/** Reads a gzipped NIfTI. The browser inflates it off the page's thread. */
+export async function readVolume(blob, colours) {
+  const inflated = new Response(blob.stream().pipeThrough(new DecompressionStream("gzip")));
+  const [buffer] = await Promise.all([inflated.arrayBuffer(), import(LIBRARY)]);
+  const { cmapper, NVImage } = globalThis.niivue;
+  if (colours) cmapper.addColormap(colours.name, colours);
+  return NVImage.loadFromUrl({ url: buffer, name: "volume.nii", colormap: colours?.name, trustCalMinMax: false });
+}
