@@ -3,15 +3,16 @@
 import math
 from pathlib import Path
 
-from model.card import Millimetres, ModelCard
+from model.card import Channel, Millimetres, ModelCard
 from model.errors import Refused
 from model.folder import save_model
 from model.importing.checkpoint import read_weights
-from model.importing.plans import Plans, find_plans, read_plans
-from model.importing.tasks import TASKS, check_fits
+from model.importing.plans import Plans, check_fits, find_plans, read_plans
 from model.inference.recipe import CtNormalisation, Recipe, ZScore
 from model.network import from_authors_state
 from model.network.config import WINDOWS, Preset
+from model.train.planning.grid import coarsest_first, reorder
+from model.train.planning.tasks import TASKS, regions_for
 
 CtStatistics = tuple[float, float, float, float]  # mean, sd, 0.5th and 99.5th percentile
 
@@ -43,7 +44,6 @@ def import_checkpoint(
     overwrite: bool = False,
 ) -> ModelCard:
     """Preprocessing comes from `plans`, else the two explicit values, else plans found nearby."""
-    task = TASKS[preset]
     network = from_authors_state(preset, read_weights(checkpoint))
     check_fits(preset, checkpoint, network.config.in_channels, network.config.classes - 1)
     explicit = spacing_zyx_mm or ct_statistics
@@ -61,15 +61,17 @@ def import_checkpoint(
         else:
             chosen = read_plans(plans, preset) if plans else _nearby_plans(checkpoint, preset)
         recipe, source = _nnunet_recipe(preset, chosen), chosen.source
+    task = TASKS[preset]
+    labels = task.labels or {}
     card = ModelCard(
-        description=f"BiSegMamba for {task.title}, imported from {checkpoint.name}."
+        description=f"BiSegMamba's {preset} network, imported from {checkpoint.name}."
         f" Preprocessing is {source}.",
         preset=preset,
         network=network.config,
         recipe=recipe,
-        channels=task.channels,
-        labels=task.labels,
-        regions=task.regions,
+        channels=tuple(Channel(name=name, modality=task.modality) for name in task.channels),
+        labels=labels,
+        regions=regions_for(preset, labels),
     )
     state = {key: value.numpy() for key, value in network.state_dict().items()}
     save_model(out, card, state, overwrite=overwrite)
@@ -98,15 +100,9 @@ def _explicit_plans(preset: Preset, spacing: Millimetres | None, ct: CtStatistic
         )
     if ct and not (all(map(math.isfinite, ct)) and ct[1] > 0 and ct[2] < ct[3]):
         raise Refused("--ct-statistics MEAN SD LOW HIGH needs SD above 0 and LOW below HIGH.")
-    # As their planner does: the coarsest axis first.
-    first = spacing.index(max(spacing))
-    second, third = (axis for axis in range(3) if axis != first)
-    return Plans(
-        "from the values given",
-        (spacing[first], spacing[second], spacing[third]),
-        (first, second, third),
-        CtNormalisation(*ct) if ct else ZScore(),
-    )
+    transpose = coarsest_first(spacing)  # as their planner does
+    normalisation = CtNormalisation(*ct) if ct else ZScore()
+    return Plans("from the values given", reorder(spacing, transpose), transpose, normalisation)
 
 
 def _nnunet_recipe(preset: Preset, plans: Plans) -> Recipe:

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AliasPath, BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
 
 from model.errors import Refused
-from model.importing.tasks import check_fits
 from model.importing.unpickle import read_pickle
 from model.inference.recipe import CtNormalisation, ZScore
 from model.network.config import Preset, Triple
+from model.train.planning.tasks import TASKS
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -58,6 +58,15 @@ def read_plans(path: Path, preset: Preset) -> Plans:
         )
     full_resolution = fields.plans_per_stage[max(fields.plans_per_stage)]
     return Plans(f"from {path.name}", full_resolution.current_spacing, transpose, normalisation)
+
+
+def check_fits(preset: Preset, file: Path, channels: int, labels: int) -> None:
+    wanted = len(TASKS[preset].channels), len(TASKS[preset].labels or {})
+    if (channels, labels) != wanted:
+        raise Refused(
+            f"{file.name} is for {channels} channels and {labels} labels, but preset {preset} has"
+            f" {wanted[0]} and {wanted[1]}."
+        )
 
 
 class _Finite(BaseModel):
