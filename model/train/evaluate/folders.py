@@ -1,0 +1,107 @@
+"""Scores a folder of predicted masks against a folder of true ones."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from model.card import ModelCard
+from model.errors import Refused
+from model.scans.volume import Volume
+from model.train.evaluate.conventions import RULES, Convention, Rules
+from model.train.evaluate.metrics import Mask
+from model.train.evaluate.naming import find_naming
+from model.train.evaluate.pairing import listed, pair_masks
+from model.train.evaluate.reading import Values, comparable, read_pair
+from model.train.evaluate.scores import Evaluation, Score, score, spread, summarise
+
+FOREGROUND = "foreground"
+MAX_LABELS = 255
+
+
+def evaluate_folders(
+    predicted_dir: Path,
+    true_dir: Path,
+    *,
+    cases: Collection[str] | None = None,
+    card: ModelCard | None = None,
+    convention: Convention = "default",
+    progress: Callable[[int, int], None] | None = None,
+) -> Evaluation:
+    """Each of `cases` (by default, each true mask) needs a prediction. `card` names the labels."""
+    pairs, unscored = pair_masks(predicted_dir, true_dir, cases)
+    naming = find_naming(next(iter(pairs.values()))[0], true_dir, card, convention)
+    labels, regions, rules = dict(naming.labels), naming.regions, RULES[convention]
+
+    found: dict[tuple[str, str], Score] = {}
+    regridded = []
+    for done, (case, paths) in enumerate(pairs.items(), start=1):
+        predicted, true, one_grid = read_pair(*paths, naming)
+        regridded += [] if one_grid else [case]
+        voxels = comparable(predicted.voxels, true.voxels, naming)
+        values = _values_in(*voxels)
+        if len(values) > MAX_LABELS:
+            raise Refused(f"Case {case} has {len(values)} values, so one of its files is no mask.")
+        labels |= {value: f"label_{value}" for value in values - labels.keys()}
+        groups = {
+            FOREGROUND: values,
+            **{name: [value] for value, name in labels.items()},
+            **regions,
+        }
+        found |= {(case, s.label): s for s in _score_groups(case, voxels, groups, true, rules)}
+        if progress:
+            progress(done, len(pairs))
+
+    label_names = [name for _, name in sorted(labels.items())]
+    names = list(dict.fromkeys([*label_names, *regions, FOREGROUND]))
+    empty = np.zeros((1, 1, 1), bool)  # for a value that first turned up in a later case
+    scores = [
+        found.get((case, name)) or score(case, name, empty, empty, true, rules)
+        for case in pairs
+        for name in names
+    ]
+    summary = {name: summarise(scores[i :: len(names)]) for i, name in enumerate(names)}
+    mean = spread(dice.mean for name in label_names if (dice := summary[name].dice))
+    unknown = sorted(labels.keys() - naming.labels.keys()) if naming.labels else []
+    notes = {
+        "Not scored, having no true mask": unscored,
+        "On two different grids, so placed by position in the patient": regridded,
+        "Values that are none of the labels": list(map(str, unknown)),
+    }
+    return Evaluation(
+        convention=convention,
+        rules=rules,
+        synthetic=naming.synthetic,
+        mean_dice=mean.mean if mean else None,
+        summary=summary,
+        warnings=[f"{note}: {listed(items)}." for note, items in notes.items() if items],
+        scores=scores,
+    )
+
+
+def _score_groups(
+    case: str,
+    voxels: tuple[Values, Values],
+    groups: Mapping[str, Collection[int]],
+    grid: Volume,
+    rules: Rules,
+) -> Iterator[Score]:
+    """Groups of the same values, such as a lone label and the foreground, are scored once."""
+    scored: dict[frozenset[int], Score] = {}
+    for name, values in groups.items():
+        if (key := frozenset(values)) not in scored:
+            predicted, true = (_any_of(mask, values) for mask in voxels)
+            scored[key] = score(case, name, predicted, true, grid, rules)
+        yield scored[key].model_copy(update={"label": name})
+
+
+def _values_in(*masks: Values) -> set[int]:
+    return {int(value) for mask in masks for value in np.unique(mask[mask > 0])}
+
+
+def _any_of(mask: Values, values: Collection[int]) -> Mask:
+    """Several times quicker than `np.isin` for a few values."""
+    member = np.zeros(mask.shape, bool)
+    for value in values:
+        member |= mask == value
+    return member
