@@ -42,7 +42,10 @@ const parse = async (blob) => JSON.parse(await blob.text());
 export async function fetchBlob(path, options = {}) {
   for (;;) {
     const key = keyHeaders();
-    const { status, response } = await send(path, { ...options, headers: { ...options.headers, ...key } });
+    const { status, response } = await send(path, {
+      ...options,
+      headers: { ...options.headers, ...key },
+    });
     if (status >= 200 && status < 300) return response;
     if (status !== 401) throw new ApiError(status, await parse(response).catch(() => null));
     await askForKey(key);

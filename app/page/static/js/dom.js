@@ -3,7 +3,8 @@
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+    else if (value !== false && value != null)
+      element.setAttribute(name, value === true ? "" : value);
   }
   return show(element, children);
 }
@@ -52,16 +53,26 @@ export function strip(label, choices, chosen, choose) {
     html(
       "label",
       {},
-      html("input", { type: "radio", name: label, checked: value === chosen, onchange: () => choose(value) }),
+      html("input", {
+        type: "radio",
+        name: label,
+        checked: value === chosen,
+        onchange: () => choose(value),
+      }),
       html("span", {}, text),
     );
-  return html("div", { class: "strip", role: "radiogroup", "aria-label": label }, Object.entries(choices).map(option));
+  return html(
+    "div",
+    { class: "strip", role: "radiogroup", "aria-label": label },
+    Object.entries(choices).map(option),
+  );
 }
 
 /** Makes `elements` the children of `parent` without moving those in place, which keep focus. */
 export function arrange(parent, elements) {
   for (const child of [...parent.children]) if (!elements.includes(child)) child.remove();
   elements.forEach((element, index) => {
-    if (parent.children[index] !== element) parent.insertBefore(element, parent.children[index] ?? null);
+    if (parent.children[index] !== element)
+      parent.insertBefore(element, parent.children[index] ?? null);
   });
 }

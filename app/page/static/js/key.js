@@ -13,7 +13,9 @@ export async function askForKey(refused) {
   if (refused.Authorization !== keyHeaders().Authorization) return;
   asking ??= new Promise((resolve) => {
     const form = dialog.querySelector("form");
-    form.querySelector(".error").textContent = refused.Authorization ? "That key was not accepted." : "";
+    form.querySelector(".error").textContent = refused.Authorization
+      ? "That key was not accepted."
+      : "";
     form.onsubmit = (event) => {
       event.preventDefault();
       sessionStorage.setItem("key", form.querySelector("input").value.trim());

@@ -8,7 +8,9 @@ export function modelSelect(models, preferred) {
     "select",
     {},
     html("option", { value: "", disabled: true }, "Choose a model"),
-    models.map(({ name, synthetic }) => html("option", { value: name }, synthetic ? `${name} (synthetic)` : name)),
+    models.map(({ name, synthetic }) =>
+      html("option", { value: name }, synthetic ? `${name} (synthetic)` : name),
+    ),
   );
   select.value = preferred.find((name) => models.some((model) => model.name === name)) ?? "";
   return select;

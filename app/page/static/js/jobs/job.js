@@ -25,7 +25,11 @@ function heading(job) {
   );
 }
 
-const whyNotReady = (signal) => fetchBlob("health/ready", { signal }).then(() => null, (error) => error.message);
+const whyNotReady = (signal) =>
+  fetchBlob("health/ready", { signal }).then(
+    () => null,
+    (error) => error.message,
+  );
 
 /** Shows progress until the job ends, and returns it as it ended. */
 async function follow(job, body, signal) {
@@ -33,7 +37,18 @@ async function follow(job, body, signal) {
   const bar = html("progress", { "aria-label": "Progress", value: job.progress });
   const note = html("p", { class: "muted" }, "You can leave this page: the job goes on.");
   const obstacle = html("p", { class: "notice" });
-  show(body, html("section", { class: "card state" }, stage, bar, obstacle, note, button("Cancel", () => cancel(job))));
+  show(
+    body,
+    html(
+      "section",
+      { class: "card state" },
+      stage,
+      bar,
+      obstacle,
+      note,
+      button("Cancel", () => cancel(job)),
+    ),
+  );
   await poll(async () => {
     // The service answers at once when the job ends, and otherwise after the wait.
     job = await fetchJson(`jobs/${job.id}?wait=0.5`, { signal });

@@ -4,6 +4,15 @@ import { fetchJson } from "../api.js";
 import { html } from "../dom.js";
 import { percent, title } from "../format.js";
 
+const STAGES = {
+  "load model": "Loading the model",
+  read: "Reading",
+  prepare: "Preparing",
+  predict: "Segmenting",
+  measure: "Measuring",
+  write: "Saving",
+};
+
 export const jobUrl = (job) => `#/jobs/${job.id}`;
 
 export const isActive = (job) => job.status === "queued" || job.status === "running";
@@ -13,15 +22,24 @@ export const needsSeries = (job) => Boolean(job.error?.series);
 export const cancel = (job) => fetchJson(`jobs/${job.id}/cancel`, { method: "POST" });
 
 export function syntheticBadge() {
-  return html("span", { class: "badge", title: "Trained on phantoms, not on patients" }, "Synthetic");
+  return html(
+    "span",
+    { class: "badge", title: "Trained on phantoms, not on patients" },
+    "Synthetic",
+  );
 }
 
 export function statusText(job) {
-  if (job.status === "queued" && job.position) return `Queued, number ${job.position} in line`;
-  if (job.status === "running") return `${title(job.stage ?? "running")} ${percent(job.progress)}`;
+  if (job.status === "queued" && job.position) return `Queued, #${job.position} in line`;
+  if (job.status === "running")
+    return `${STAGES[job.stage] ?? "Starting"} ${percent(job.progress)}`;
   return needsSeries(job) ? "Choose a series" : title(job.status);
 }
 
 export function statusLabel(job) {
-  return html("span", { class: `status ${needsSeries(job) ? "attention" : job.status}` }, statusText(job));
+  return html(
+    "span",
+    { class: `status ${needsSeries(job) ? "attention" : job.status}` },
+    statusText(job),
+  );
 }

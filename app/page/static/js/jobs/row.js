@@ -10,7 +10,9 @@ export const COLUMNS = ["Scan", "Model", "Status", "Result"];
 function outcome({ carotid, model, volumes_ml, warnings }) {
   const parts = carotid
     ? sidesOf(carotid).map(({ name, side }) => `${name} ${stenosisText(side)}`)
-    : Object.values(model.labels).slice(0, 2).map((name) => `${title(name)} ${millilitres(volumes_ml[name])} mL`);
+    : Object.values(model.labels)
+        .slice(0, 2)
+        .map((name) => `${title(name)} ${millilitres(volumes_ml[name])} mL`);
   return [
     html("div", { title: carotid && "NASCET stenosis" }, parts.join(" · ")),
     warnings.length > 0 && html("small", { class: "caution" }, count(warnings.length, "warning")),
@@ -30,7 +32,12 @@ export function jobRow(job, refresh) {
       "td",
       {},
       html("a", { class: "name", href: jobUrl(job), title: job.name }, html("bdi", {}, job.name)),
-      html("small", { class: "muted name" }, when(job.created_at), job.series && [" · series ", html("bdi", {}, job.series)]),
+      html(
+        "small",
+        { class: "muted name" },
+        when(job.created_at),
+        job.series && [" · series ", html("bdi", {}, job.series)],
+      ),
     ),
     html("td", {}, html("div", {}, job.model), job.synthetic && syntheticBadge()),
     status,
@@ -46,8 +53,20 @@ export function jobRow(job, refresh) {
     shown = phase;
     if (isActive(current)) show(result, working);
     else if (current.result) show(result, outcome(current.result));
-    else if (needsSeries(current)) show(result, html("a", { href: jobUrl(job) }, `Pick one of ${current.error.series.length} series`));
-    else show(result, html("div", { class: "muted clamp", title: current.error?.message }, current.error?.message));
+    else if (needsSeries(current))
+      show(
+        result,
+        html("a", { href: jobUrl(job) }, `Pick one of ${current.error.series.length} series`),
+      );
+    else
+      show(
+        result,
+        html(
+          "div",
+          { class: "muted clamp", title: current.error?.message },
+          current.error?.message,
+        ),
+      );
   }
   return { element, update };
 }

@@ -7,7 +7,14 @@ import { modelSelect } from "../models.js";
 import { jobUrl } from "./parts.js";
 
 async function retry(job, changes) {
-  location.assign(jobUrl(await fetchJson(`jobs/${job.id}/retry`, { method: "POST", body: new URLSearchParams(changes) })));
+  location.assign(
+    jobUrl(
+      await fetchJson(`jobs/${job.id}/retry`, {
+        method: "POST",
+        body: new URLSearchParams(changes),
+      }),
+    ),
+  );
 }
 
 export function seriesChoice(job) {
@@ -19,15 +26,26 @@ export function seriesChoice(job) {
       html("th", { scope: "row" }, html("bdi", {}, series.description || "No description")),
       html("td", {}, `${series.slices}`),
       html("td", {}, series.thickness_mm ? `${fixed(series.thickness_mm, 2)} mm` : "–"),
-      html("td", {}, button("Segment", () => retry(job, { series: series.choose }))),
+      html(
+        "td",
+        {},
+        button("Segment", () => retry(job, { series: series.choose })),
+      ),
     );
-  const head = ["Series", "Description", "Slices", "Thickness", ""].map((name) => html("th", { scope: "col" }, name));
+  const head = ["Series", "Description", "Slices", "Thickness", ""].map((name) =>
+    html("th", { scope: "col" }, name),
+  );
   return html(
     "section",
     { class: "card state wide" },
     html("h2", {}, "Which series?"),
     html("p", { class: "muted" }, "This upload holds several. Pick one: nothing is sent again."),
-    html("table", { class: "series" }, html("thead", {}, html("tr", {}, head)), html("tbody", {}, job.error.series.map(row))),
+    html(
+      "table",
+      { class: "series" },
+      html("thead", {}, html("tr", {}, head)),
+      html("tbody", {}, job.error.series.map(row)),
+    ),
   );
 }
 
@@ -40,6 +58,11 @@ export async function failure(job, signal) {
     { class: "card state" },
     html("h2", {}, failed ? "This scan was not segmented" : "This job was cancelled"),
     failed && html("p", { class: "notice error", role: "alert" }, job.error.message),
-    html("div", { class: "line again" }, html("label", {}, "Model", select), button("Run again", () => retry(job, { model: select.value }))),
+    html(
+      "div",
+      { class: "line again" },
+      html("label", {}, "Model", select),
+      button("Run again", () => retry(job, { model: select.value })),
+    ),
   );
 }

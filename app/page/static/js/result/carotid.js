@@ -10,7 +10,11 @@ const tenths = (value) => fixed(value, 1);
 
 function summary({ name, side, reason }, goTo) {
   const place = (kind, label, position) =>
-    position && button(label, () => goTo(position), { class: `quiet place ${kind}`, title: "Show in the viewer" });
+    position &&
+    button(label, () => goTo(position), {
+      class: `quiet place ${kind}`,
+      title: "Show in the viewer",
+    });
   const measured = side?.stenosis_nascet_percent != null;
   const why = side ? side.null_reasons.stenosis_nascet_percent : reason;
   return html(
@@ -21,7 +25,11 @@ function summary({ name, side, reason }, goTo) {
       { class: "line" },
       html("h2", {}, `${name} carotid`),
       measured && html("span", { class: "muted end" }, `NASCET, ${side.stenosis_grade}`),
-      html("strong", { class: measured ? `stenosis ${side.stenosis_grade}` : "caution end" }, title(stenosisText(side))),
+      html(
+        "strong",
+        { class: measured ? `stenosis ${side.stenosis_grade}` : "caution end" },
+        title(stenosisText(side)),
+      ),
     ),
     why && html("p", { class: "muted" }, why),
     side?.profile.distance_mm.length > 1 && profileChart(name, side, goTo),
@@ -29,8 +37,17 @@ function summary({ name, side, reason }, goTo) {
       html(
         "div",
         { class: "line places" },
-        place("minimum", `Narrowest ${tenths(side.min_lumen_diameter_mm ?? 0)} mm`, side.min_lumen_position_lps_mm),
-        side.reference_diameter_mm && html("span", { class: "place reference" }, `Reference ${tenths(side.reference_diameter_mm)} mm`),
+        place(
+          "minimum",
+          `Narrowest ${tenths(side.min_lumen_diameter_mm ?? 0)} mm`,
+          side.min_lumen_position_lps_mm,
+        ),
+        side.reference_diameter_mm &&
+          html(
+            "span",
+            { class: "place reference" },
+            `Reference ${tenths(side.reference_diameter_mm)} mm`,
+          ),
         place("fork", "Bifurcation", side.bifurcation_lps_mm),
       ),
   );
@@ -46,8 +63,18 @@ function comparison(carotid, found) {
     ["lumen_volume_near_bifurcation_ml", near, millilitres, "part"],
     ["plaque_volume_ml", "Plaque, mL", millilitres],
     ["plaque_volume_near_bifurcation_ml", near, millilitres, "part"],
-    ["calcified_volume_ml", `calcified, over ${carotid.calcified_above_hu} HU`, millilitres, "part"],
-    ["low_attenuation_volume_ml", `low attenuation, under ${carotid.low_attenuation_below_hu} HU`, millilitres, "part"],
+    [
+      "calcified_volume_ml",
+      `calcified, over ${carotid.calcified_above_hu} HU`,
+      millilitres,
+      "part",
+    ],
+    [
+      "low_attenuation_volume_ml",
+      `low attenuation, under ${carotid.low_attenuation_below_hu} HU`,
+      millilitres,
+      "part",
+    ],
     ["max_plaque_thickness_mm", "Maximum plaque thickness, mm", tenths],
   ];
   const reasons = [];
@@ -55,7 +82,12 @@ function comparison(carotid, found) {
     if (side[field] !== null) return format(side[field]);
     const reason = side.null_reasons[field];
     if (!reasons.includes(reason)) reasons.push(reason);
-    return html("span", { class: "muted", title: reason }, "n/a", html("sup", {}, `${reasons.indexOf(reason) + 1}`));
+    return html(
+      "span",
+      { class: "muted", title: reason },
+      "n/a",
+      html("sup", {}, `${reasons.indexOf(reason) + 1}`),
+    );
   }
   const body = rows.map(([field, label, format, kind]) => [
     html("span", { class: kind }, label),
@@ -64,31 +96,49 @@ function comparison(carotid, found) {
   return section(
     "Measurements",
     table(["", ...found.map(({ name }) => name)], body),
-    reasons.length > 0 && html("ol", { class: "muted notes" }, reasons.map((reason) => html("li", {}, reason))),
+    reasons.length > 0 &&
+      html(
+        "ol",
+        { class: "muted notes" },
+        reasons.map((reason) => html("li", {}, reason)),
+      ),
   );
 }
 
 function plaques(found, goTo) {
   const rows = found.flatMap(({ name, side }) =>
     side.plaques.map((plaque, index) => [
-      button(`${name} ${index + 1}`, () => goTo(plaque.position_lps_mm), { class: "link", title: "Show in the viewer" }),
+      button(`${name} ${index + 1}`, () => goTo(plaque.position_lps_mm), {
+        class: "link",
+        title: "Show in the viewer",
+      }),
       millilitres(plaque.volume_ml),
       tenths(plaque.length_mm),
       plaque.max_thickness_mm === null ? "n/a" : tenths(plaque.max_thickness_mm),
     ]),
   );
-  return rows.length > 0 && section("Plaques", table(["", "Volume, mL", "Length, mm", "Thickness, mm"], rows));
+  return (
+    rows.length > 0 &&
+    section("Plaques", table(["", "Volume, mL", "Length, mm", "Thickness, mm"], rows))
+  );
 }
 
 export function carotidSections(carotid, goTo) {
   const sides = sidesOf(carotid);
   const found = sides.filter(({ side }) => side);
-  return [sides.map((each) => summary(each, goTo)), found.length > 0 && comparison(carotid, found), plaques(found, goTo)];
+  return [
+    sides.map((each) => summary(each, goTo)),
+    found.length > 0 && comparison(carotid, found),
+    plaques(found, goTo),
+  ];
 }
 
 /** Where a reader would look first: the narrowest lumen of the more stenosed side. */
 export function firstPlace(carotid) {
-  const severity = (side) => (side.possible_near_occlusion ? 100 : (side.stenosis_nascet_percent ?? -1));
-  const candidates = sidesOf(carotid).map(({ side }) => side).filter((side) => side?.min_lumen_position_lps_mm);
+  const severity = (side) =>
+    side.possible_near_occlusion ? 100 : (side.stenosis_nascet_percent ?? -1);
+  const candidates = sidesOf(carotid)
+    .map(({ side }) => side)
+    .filter((side) => side?.min_lumen_position_lps_mm);
   return candidates.sort((a, b) => severity(b) - severity(a))[0]?.min_lumen_position_lps_mm;
 }

@@ -19,7 +19,9 @@ const FILES = [
 export function downloads(job) {
   const prefix = `${stem(job.name)}${job.synthetic ? "_synthetic" : ""}`;
   const buttons = FILES.filter(([name]) => job.links[name]).map(([name, label, ending]) =>
-    button([label, html("small", { class: "muted" }, ending)], () => download(job.links[name], `${prefix}_${ending}`)),
+    button([label, html("small", { class: "muted" }, ending)], () =>
+      download(job.links[name], `${prefix}_${ending}`),
+    ),
   );
   return section("Downloads", html("div", { class: "downloads" }, buttons));
 }

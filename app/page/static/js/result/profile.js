@@ -5,13 +5,25 @@ import { fixed } from "../format.js";
 
 const [WIDTH, HEIGHT] = [360, 116];
 const [LEFT, RIGHT, TOP, BOTTOM] = [22, WIDTH - 6, 8, HEIGHT - 18];
-const STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity };
+const STEPS = {
+  ArrowLeft: -1,
+  ArrowDown: -1,
+  ArrowRight: 1,
+  ArrowUp: 1,
+  PageDown: -10,
+  PageUp: 10,
+  Home: -Infinity,
+  End: Infinity,
+};
 
 /** Round values from `low` to `high`, about `most` of them at most. */
 function ticks(low, high, most) {
   const step = [1, 2, 5, 10, 20, 50, 100].find((size) => (high - low) / size <= most) ?? 200;
   const first = Math.ceil(low / step);
-  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, index) => (first + index) * step);
+  return Array.from(
+    { length: Math.floor(high / step) - first + 1 },
+    (_, index) => (first + index) * step,
+  );
 }
 
 function scales({ distance_mm: distances, diameter_mm: diameters }) {
@@ -29,17 +41,22 @@ function plot(side, { x, y, xTicks, yTicks }) {
   const { distance_mm: distances, diameter_mm: diameters } = side.profile;
   // The line breaks where there is no diameter, rather than suggest one.
   const path = diameters.map((diameter, index) =>
-    diameter === null ? "" : `${diameters[index - 1] == null ? "M" : "L"}${x(distances[index])},${y(diameter)}`,
+    diameter === null
+      ? ""
+      : `${diameters[index - 1] == null ? "M" : "L"}${x(distances[index])},${y(diameter)}`,
   );
   const mark = (kind, distance, diameter) =>
-    distance !== null && diameter !== null && svg("circle", { class: kind, cx: x(distance), cy: y(diameter), r: 4 });
+    distance !== null &&
+    diameter !== null &&
+    svg("circle", { class: kind, cx: x(distance), cy: y(diameter), r: 4 });
   return [
     yTicks.map((tick) => [
       svg("line", { class: "rule", x1: LEFT, x2: RIGHT, y1: y(tick), y2: y(tick) }),
       svg("text", { class: "y", x: LEFT - 6, y: y(tick) }, `${tick}`),
     ]),
     xTicks.map((tick) => svg("text", { x: x(tick), y: HEIGHT - 4 }, fixed(tick, 0))),
-    side.bifurcation_lps_mm && svg("line", { class: "fork", x1: x(0), x2: x(0), y1: TOP, y2: BOTTOM }),
+    side.bifurcation_lps_mm &&
+      svg("line", { class: "fork", x1: x(0), x2: x(0), y1: TOP, y2: BOTTOM }),
     svg("path", { d: path.join("") }),
     mark("reference", side.reference_distance_mm, side.reference_diameter_mm),
     mark("minimum", side.min_lumen_distance_mm, side.min_lumen_diameter_mm),
@@ -48,17 +65,26 @@ function plot(side, { x, y, xTicks, yTicks }) {
 
 /** `goTo` gets the picked place in LPS millimetres. */
 export function profileChart(name, side, goTo) {
-  const { distance_mm: distances, diameter_mm: diameters, position_lps_mm: positions } = side.profile;
+  const {
+    distance_mm: distances,
+    diameter_mm: diameters,
+    position_lps_mm: positions,
+  } = side.profile;
   const scale = scales(side.profile);
   const origin = side.bifurcation_lps_mm ? "the bifurcation" : "the lower end";
   const caption = html("figcaption", {}, `Diameter against distance from ${origin}, in mm`);
   const cursor = svg("line", { class: "cursor", y1: TOP, y2: BOTTOM });
-  const nearest = (gap) => distances.reduce((best, distance, index) => (gap(distance) < gap(distances[best]) ? index : best), 0);
+  const nearest = (gap) =>
+    distances.reduce(
+      (best, distance, index) => (gap(distance) < gap(distances[best]) ? index : best),
+      0,
+    );
   let picked = nearest((distance) => Math.abs(distance - (side.min_lumen_distance_mm ?? 0)));
 
   function pick(index) {
     picked = Math.max(0, Math.min(index, distances.length - 1));
-    const size = diameters[picked] === null ? "No diameter" : `${fixed(diameters[picked], 1)} mm wide`;
+    const size =
+      diameters[picked] === null ? "No diameter" : `${fixed(diameters[picked], 1)} mm wide`;
     const text = `${size} at ${fixed(distances[picked], 1)} mm from ${origin}`;
     for (const end of ["x1", "x2"]) cursor.setAttribute(end, scale.x(distances[picked]));
     chart.append(cursor);
@@ -69,7 +95,9 @@ export function profileChart(name, side, goTo) {
   }
   function point(event) {
     if (event.buttons !== 1) return;
-    const { x } = new DOMPoint(event.clientX, event.clientY).matrixTransform(chart.getScreenCTM().inverse());
+    const { x } = new DOMPoint(event.clientX, event.clientY).matrixTransform(
+      chart.getScreenCTM().inverse(),
+    );
     pick(nearest((distance) => Math.abs(scale.x(distance) - x)));
   }
   function onkeydown(event) {

@@ -19,10 +19,20 @@ function volumes({ volumes_ml, volume_ranges_ml }) {
 function details({ model, scan, seconds }) {
   const total = Object.values(seconds).reduce((sum, stage) => sum + stage, 0);
   const rows = [
-    scan.series && ["Series", [`${scan.series.number ?? ""} `, html("bdi", {}, scan.series.description)]],
+    scan.series && [
+      "Series",
+      [`${scan.series.number ?? ""} `, html("bdi", {}, scan.series.description)],
+    ],
     ["Size", `${scan.shape_xyz.join(" × ")} voxels`],
     ["Voxel", `${scan.spacing_xyz_mm.map((side) => fixed(side, 2)).join(" × ")} mm`],
-    ["Model", html("span", { title: `SHA-256 ${model.sha256}` }, `${model.name} (${model.sha256.slice(0, 8)})`)],
+    [
+      "Model",
+      html(
+        "span",
+        { title: `SHA-256 ${model.sha256}` },
+        `${model.name} (${model.sha256.slice(0, 8)})`,
+      ),
+    ],
     ["Time", `${fixed(total, 1)} s`],
   ];
   return section("Details", table(null, rows.filter(Boolean)));

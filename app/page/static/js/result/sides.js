@@ -6,11 +6,15 @@ export function sidesOf(carotid) {
     { name: "Right", side: carotid.right, reason: carotid.null_reasons.right },
     { name: "Left", side: carotid.left, reason: carotid.null_reasons.left },
   ];
-  return carotid.unknown_side ? [...sides, { name: "Unknown side", side: carotid.unknown_side }] : sides;
+  return carotid.unknown_side
+    ? [...sides, { name: "Unknown side", side: carotid.unknown_side }]
+    : sides;
 }
 
 export function stenosisText(side) {
   if (!side) return "not found";
   if (side.possible_near_occlusion) return "possible near-occlusion";
-  return side.stenosis_nascet_percent === null ? "not measured" : `${side.stenosis_nascet_percent}%`;
+  return side.stenosis_nascet_percent === null
+    ? "not measured"
+    : `${side.stenosis_nascet_percent}%`;
 }

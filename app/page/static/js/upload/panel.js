@@ -1,7 +1,7 @@
 // Choosing a model and handing over scans.
 
 import { fetchBlob, fetchJson } from "../api.js";
-import { alertUser, button, html, show } from "../dom.js";
+import { button, html, show, whileBusy } from "../dom.js";
 import { count } from "../format.js";
 import { jobUrl, syntheticBadge } from "../jobs/parts.js";
 import { modelSelect } from "../models.js";
@@ -10,10 +10,12 @@ import { pendingUploads } from "./pending.js";
 import { enqueue, uploadEvents } from "./queue.js";
 import { groupIntoScans } from "./scans.js";
 
+const SAMPLE = "sample.nii.gz";
+
 function picker(label, attributes, take) {
   const input = html("input", { type: "file", multiple: true, hidden: true, ...attributes });
   input.onchange = () => {
-    take(chosenFiles(input));
+    whileBusy(input, () => take(chosenFiles(input)));
     input.value = "";
   };
   return [button(label, () => input.click()), input];
@@ -28,12 +30,17 @@ function dropZone(take) {
       ondragleave: () => zone.classList.remove("over"),
       ondrop(event) {
         zone.classList.remove("over");
-        droppedFiles(event.dataTransfer).then(take, () => alertUser("The dropped files could not be read."));
+        whileBusy(zone, () => droppedFiles(event.dataTransfer).then(take));
       },
     },
     html("strong", {}, "Drop scans here"),
     html("p", { class: "muted" }, "NIfTI, NRRD, zips or DICOM folders"),
-    html("div", { class: "line" }, picker("Choose files", {}, take), picker("Choose a folder", { webkitdirectory: true }, take)),
+    html(
+      "div",
+      { class: "line" },
+      picker("Choose files", {}, take),
+      picker("Choose a folder", { webkitdirectory: true }, take),
+    ),
   );
   return zone;
 }
@@ -41,7 +48,7 @@ function dropZone(take) {
 function sampleButton(model) {
   async function run() {
     const file = await fetchBlob("demo/sample");
-    enqueue(groupIntoScans([{ file, path: "sample.nii.gz" }], 1), model);
+    enqueue([{ name: SAMPLE, files: [{ file, path: SAMPLE }] }], model);
   }
   return button("Run the sample scan", run, { class: "primary" });
 }
@@ -54,21 +61,20 @@ export async function showUpload(section, signal) {
   const chosen = () => models.find(({ name }) => name === select.value);
   let held = [];
 
-  function start() {
+  async function start() {
     if (!chosen()) {
       const ask = html("span", {}, `Choose a model for ${count(held.length, "file")}.`);
       show(waiting, ask, button("Start", start, { class: "primary" }));
       return select.focus();
     }
-    enqueue(groupIntoScans(held, chosen().channels.length), select.value);
-    held = [];
+    const [files, { name, channels }] = [held.splice(0), chosen()];
     show(waiting);
+    enqueue(await groupIntoScans(files, channels.length), name);
   }
   function take(files) {
-    if (!files.length) return alertUser("There are no files in that folder.");
-    alertUser();
+    if (!files.length) throw new Error("There are no files in what you dropped.");
     held = held.concat(files);
-    start();
+    return start();
   }
   function describe() {
     show(about, chosen()?.synthetic && syntheticBadge(), chosen()?.description);

@@ -23,7 +23,10 @@ function row(upload) {
     const state = upload.state === "waiting" ? "Waiting" : `Uploading ${percent(bar.value)}`;
     show(detail, failed ? upload.error : `${state} · ${size}`);
   }
-  return { element: html("li", {}, html("div", { class: "line" }, name, again, cancel), bar, detail), update };
+  return {
+    element: html("li", {}, html("div", { class: "line" }, name, again, cancel), bar, detail),
+    update,
+  };
 }
 
 export function pendingUploads(signal) {
@@ -32,7 +35,10 @@ export function pendingUploads(signal) {
   function update() {
     rows = new Map(uploads.map((upload) => [upload, rows.get(upload) ?? row(upload)]));
     for (const each of rows.values()) each.update();
-    arrange(list, [...rows.values()].map(({ element }) => element));
+    arrange(
+      list,
+      [...rows.values()].map(({ element }) => element),
+    );
   }
   uploadEvents.addEventListener("change", update, { signal });
   update();

@@ -11,7 +11,10 @@ export const uploadEvents = new EventTarget();
 
 function advance() {
   const sending = uploads.filter(({ state }) => state === "sending").length;
-  uploads.filter(({ state }) => state === "waiting").slice(0, AT_ONCE - sending).forEach(send);
+  uploads
+    .filter(({ state }) => state === "waiting")
+    .slice(0, AT_ONCE - sending)
+    .forEach(send);
   uploadEvents.dispatchEvent(new Event("change"));
 }
 
@@ -32,7 +35,9 @@ async function send(upload) {
       },
     });
     remove(upload);
-    uploadEvents.dispatchEvent(new CustomEvent("accepted", { detail: { job, alone: upload.alone } }));
+    uploadEvents.dispatchEvent(
+      new CustomEvent("accepted", { detail: { job, alone: upload.alone } }),
+    );
   } catch (error) {
     Object.assign(upload, { state: "failed", error: error.message });
     advance();

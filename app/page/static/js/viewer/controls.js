@@ -23,31 +23,58 @@ export function windowsFor(isCt) {
 
 function slider(label, attributes, set) {
   set(attributes.value);
-  return html("label", {}, label, html("input", { type: "range", oninput: ({ target }) => set(target.valueAsNumber), ...attributes }));
+  return html(
+    "label",
+    {},
+    label,
+    html("input", {
+      type: "range",
+      oninput: ({ target }) => set(target.valueAsNumber),
+      ...attributes,
+    }),
+  );
 }
 
 function toggle(label, checked, set, swatch) {
-  const input = html("input", { type: "checkbox", checked, onchange: () => whileBusy(input, () => set(input.checked)) });
+  const input = html("input", {
+    type: "checkbox",
+    checked,
+    onchange: () => whileBusy(input, () => set(input.checked)),
+  });
   input.style.accentColor = swatch;
   return html("label", {}, input, label);
 }
 
 export function displayControls(scene, windows) {
-  const select = html("select", { onchange: () => scene.setWindow(windows[select.selectedIndex].range) }, windows.map(({ name }) => html("option", {}, name)));
-  return [html("label", {}, "Window", select), slider("Zoom", { min: 1, max: 8, step: 0.5, value: 1 }, scene.setZoom)];
+  const select = html(
+    "select",
+    { onchange: () => scene.setWindow(windows[select.selectedIndex].range) },
+    windows.map(({ name }) => html("option", {}, name)),
+  );
+  return [
+    html("label", {}, "Window", select),
+    slider("Zoom", { min: 1, max: 8, step: 0.5, value: 1 }, scene.setZoom),
+  ];
 }
 
 export function overlayControls(scene, labels, palette) {
-  const shown = new Map(Object.keys(labels).map((value) => [value, palette[value]]));
+  const hidden = new Set();
   function setLabel(value, visible) {
-    if (visible) shown.set(value, palette[value]);
-    else shown.delete(value);
-    scene.setLabels(shown);
+    hidden[visible ? "delete" : "add"](Number(value));
+    scene.hideLabels(hidden);
   }
-  scene.setLabels(shown);
   return [
-    Object.entries(labels).map(([value, name]) => toggle(title(name), true, (visible) => setLabel(value, visible), `rgb(${palette[value]})`)),
-    toggle(["Uncertainty", html("span", { class: "ramp", title: "From blue, fairly sure, to white, undecided" })], false, scene.showUncertainty),
+    Object.entries(labels).map(([value, name]) =>
+      toggle(title(name), true, (visible) => setLabel(value, visible), `rgb(${palette[value]})`),
+    ),
+    toggle(
+      [
+        "Uncertainty",
+        html("span", { class: "ramp", title: "From blue, fairly sure, to white, undecided" }),
+      ],
+      false,
+      scene.showUncertainty,
+    ),
     slider("Opacity", { min: 0, max: 1, step: 0.05, value: OPACITY }, scene.setOpacity),
   ];
 }

@@ -1,5 +1,7 @@
 // NiiVue, loaded on first use and adapted to the page. The overrides suit the vendored version.
 
+import { surfaceField } from "./surface.js";
+
 const LIBRARY = "../../vendor/niivue-0.69.0.js.gz";
 
 const OPTIONS = {
@@ -7,6 +9,7 @@ const OPTIONS = {
   sagittalNoseLeft: true,
   isOrientationTextVisible: false,
   crosshairWidth: 0,
+  smoothDrawing: 1,
   dragAndDropEnabled: false,
   loadingText: "",
   logLevel: "error",
@@ -52,15 +55,47 @@ const adapt = ({ Niivue, DRAG_MODE }) =>
     screenFieldOfViewExtendedVox(plane) {
       const field = super.screenFieldOfViewExtendedVox(plane);
       const focus = this.swizzleVec3MM(this.frac2mm(this.#focus), plane);
-      const mmPerPixel = Math.max(...this.#tile.map((pixels, axis) => field.fovMM[axis] / pixels)) / this.zoom;
+      const mmPerPixel =
+        Math.max(...this.#tile.map((pixels, axis) => field.fovMM[axis] / pixels)) / this.zoom;
       this.#tile.forEach((pixels, axis) => {
         const middle = (field.mnMM[axis] + field.mxMM[axis]) / 2;
         const slack = Math.max(0, field.fovMM[axis] - pixels * mmPerPixel) / 2;
         field.fovMM[axis] = pixels * mmPerPixel;
-        field.mnMM[axis] = clamp(focus[axis], middle - slack, middle + slack) - field.fovMM[axis] / 2;
+        field.mnMM[axis] =
+          clamp(focus[axis], middle - slack, middle + slack) - field.fovMM[axis] / 2;
         field.mxMM[axis] = field.mnMM[axis] + field.fovMM[axis];
       });
       return field;
+    }
+
+    // Our own surface takes the place of NiiVue's blur.
+    blurDrawingGL() {}
+
+    refreshDrawing(redraw) {
+      super.refreshDrawing(redraw);
+      const { gl, back } = this;
+      const shape = back.dims.slice(1, 4);
+      this.drawSmoothedTexture = this.r8Tex(this.drawSmoothedTexture, gl.TEXTURE10, back.dims);
+      for (const filter of [gl.TEXTURE_MIN_FILTER, gl.TEXTURE_MAG_FILTER])
+        gl.texParameteri(gl.TEXTURE_3D, filter, gl.LINEAR);
+      gl.texSubImage3D(
+        gl.TEXTURE_3D,
+        0,
+        0,
+        0,
+        0,
+        ...shape,
+        gl.RED,
+        gl.UNSIGNED_BYTE,
+        surfaceField(this.drawBitmap, shape),
+      );
+    }
+
+    // The 3D view zooms with the slices, about the same point.
+    setPivot3D() {
+      super.setPivot3D();
+      this.furthestFromPivot /= this.zoom;
+      if (this.zoom > 1) this.pivot3D = this.frac2mm(this.#focus, 0, true).slice(0, 3);
     }
 
     // The mask is solid in 3D, whatever its opacity on the slices.
@@ -83,11 +118,13 @@ const adapt = ({ Niivue, DRAG_MODE }) =>
 
     /** Where the crosshair lies in each tile, as [across, down] in fractions of the tile. */
     crosshairInTiles() {
-      return this.screenSlices.map(({ axCorSag, leftTopWidthHeight: [left, top, width, height] }) => {
-        const found = this.frac2canvasPosWithTile(this.scene.crosshairPos, axCorSag);
-        const across = found && (found.pos[0] - Math.min(left, left + width)) / Math.abs(width);
-        return found && [across, (found.pos[1] - top) / height];
-      });
+      return this.screenSlices.map(
+        ({ axCorSag, leftTopWidthHeight: [left, top, width, height] }) => {
+          const found = this.frac2canvasPosWithTile(this.scene.crosshairPos, axCorSag);
+          const across = found && (found.pos[0] - Math.min(left, left + width)) / Math.abs(width);
+          return found && [across, (found.pos[1] - top) / height];
+        },
+      );
     }
   };
 
@@ -113,5 +150,10 @@ export async function readVolume(blob, colours) {
   const [buffer] = await Promise.all([inflated.arrayBuffer(), import(LIBRARY)]);
   const { cmapper, NVImage } = globalThis.niivue;
   if (colours) cmapper.addColormap(colours.name, colours);
-  return NVImage.loadFromUrl({ url: buffer, name: "volume.nii", colormap: colours?.name, trustCalMinMax: false });
+  return NVImage.loadFromUrl({
+    url: buffer,
+    name: "volume.nii",
+    colormap: colours?.name,
+    trustCalMinMax: false,
+  });
 }

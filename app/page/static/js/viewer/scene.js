@@ -6,7 +6,14 @@ const SLICE_TYPES = { axial: 0, coronal: 1, sagittal: 2, "3d": 4 };
 
 // The scan's alpha counts only in 3D, where a clear scan leaves the mask in view.
 const CLEAR_GREY = { name: "clear", I: [0, 255], R: [0, 255], G: [0, 255], B: [0, 255], A: [0, 0] };
-const UNCERTAINTY = { name: "doubt", I: [0, 25, 26, 128, 255], R: [70, 70, 70, 0, 230], G: [90, 90, 90, 220, 255], B: [255, 255, 255, 255, 255], A: [0, 0, 255, 255, 255] };
+const UNCERTAINTY = {
+  name: "doubt",
+  I: [0, 25, 26, 128, 255],
+  R: [70, 70, 70, 0, 230],
+  G: [90, 90, 90, 220, 255],
+  B: [255, 255, 255, 255, 255],
+  A: [0, 0, 255, 255, 255],
+};
 
 // NiiVue's world is RAS and the report's is LPS: the same flip goes either way.
 const flip = ([x, y, z]) => [-x, -y, z];
@@ -15,44 +22,58 @@ const flip = ([x, y, z]) => [-x, -y, z];
  * `fetchPreview(name)` gives "scan", "mask" or "uncertainty" as gzipped NIfTI on one grid.
  * `onMove` gets { lps, value, label }, and `onDrawn` gets { crosshairs, azimuth }.
  */
-export async function openScene(canvas, fetchPreview, { window, onMove, onDrawn, signal }) {
+export async function openScene(
+  canvas,
+  fetchPreview,
+  { window, palette, onMove, onDrawn, signal },
+) {
   const read = async (name, colours) => readVolume(await fetchPreview(name), colours);
-  const [scan, mask, view] = await Promise.all([read("scan", CLEAR_GREY), read("mask"), createView(canvas, signal)]);
+  const [scan, mask, view] = await Promise.all([
+    read("scan", CLEAR_GREY),
+    read("mask"),
+    createView(canvas, signal),
+  ]);
   signal.throwIfAborted();
-  const typical = [scan.robust_min, scan.robust_max];
+  const headroom = (scan.robust_max - scan.robust_min) / 4;
+  const typical = [scan.robust_min - headroom, scan.robust_max + headroom];
   const setRange = (range) => ([scan.cal_min, scan.cal_max] = range ?? typical);
   let loading = null;
 
   setRange(window);
+  for (const [label, colour] of Object.entries(palette))
+    view.drawLut.lut.set([...colour, 255], 4 * label);
   view.addVolume(scan);
-  // As a drawing, the mask keeps hard voxel edges, and changes colour without being sent again.
+  // As a drawing, the mask keeps hard voxel edges on the slices and gets a lit surface in 3D.
   view.loadDrawing(mask);
+  const allLabels = view.drawBitmap;
   view.setRenderAzimuthElevation(180, 10);
-  view.onDrawn = () => onDrawn({ crosshairs: view.crosshairInTiles(), azimuth: view.scene.renderAzimuth });
-  view.onLocationChange = ({ mm, values: [{ value, vox }] }) => onMove({ lps: flip(mm), value, label: mask.getValue(...vox) });
+  view.onDrawn = () =>
+    onDrawn({ crosshairs: view.crosshairInTiles(), azimuth: view.scene.renderAzimuth });
+  view.onLocationChange = ({ mm, values: [{ value, vox }] }) =>
+    onMove({ lps: flip(mm), value, label: mask.getValue(...vox) });
 
   return {
     shape: scan.hdr.dims.slice(1, 4),
     /** `tiles` is [{ plane, position: [left, top, width, height] }], in fractions of the canvas. */
     setLayout(tiles) {
-      view.setCustomLayout(tiles.map(({ plane, position }) => ({ sliceType: SLICE_TYPES[plane], position })));
+      view.setCustomLayout(
+        tiles.map(({ plane, position }) => ({ sliceType: SLICE_TYPES[plane], position })),
+      );
     },
     setZoom(zoom) {
       view.zoom = zoom;
       view.centre();
     },
-    /** `range` is [low, high], or null for the scan's own 2nd to 98th percentile. */
+    /** `range` is [low, high], or null for one that suits the scan's usual values. */
     setWindow(range) {
       setRange(range);
       view.refreshLayers(scan, 0);
       view.drawScene();
     },
-    /** `colours` maps each label to show to its [r, g, b]. */
-    setLabels(colours) {
-      view.drawLut.lut.fill(0);
-      for (const [label, colour] of colours) view.drawLut.lut.set([...colour, 255], 4 * label);
-      view.refreshColormaps();
-      view.drawScene();
+    hideLabels(hidden) {
+      const shown = Uint8Array.from({ length: 256 }, (_, label) => (hidden.has(label) ? 0 : label));
+      view.drawBitmap = allLabels.map((label) => shown[label]);
+      view.refreshDrawing();
     },
     setOpacity(opacity) {
       view.drawRimOpacity = Math.min(1, 3 * opacity);
@@ -82,7 +103,10 @@ export async function openScene(canvas, fetchPreview, { window, onMove, onDrawn,
       view.centre();
     },
     rotate(azimuth, elevation) {
-      view.setRenderAzimuthElevation(view.scene.renderAzimuth + azimuth, view.scene.renderElevation + elevation);
+      view.setRenderAzimuthElevation(
+        view.scene.renderAzimuth + azimuth,
+        view.scene.renderElevation + elevation,
+      );
     },
   };
 }

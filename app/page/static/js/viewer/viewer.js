@@ -9,10 +9,14 @@ import { navigate, PLANES, tilesFor } from "./planes.js";
 import { openScene } from "./scene.js";
 
 const AIR_BELOW_HU = -500; // tells a CT from an MR in files that do not say
-const LAYOUTS = { all: "All", ...Object.fromEntries(Object.entries(PLANES).map(([plane, { name }]) => [plane, name])) };
+const LAYOUTS = {
+  all: "All",
+  ...Object.fromEntries(Object.entries(PLANES).map(([plane, { name }]) => [plane, name])),
+};
 
 function positionText([x, y, z]) {
-  const along = (mm, positive, negative) => `${mm < 0 ? negative : positive} ${fixed(Math.abs(mm), 1)}`;
+  const along = (mm, positive, negative) =>
+    `${mm < 0 ? negative : positive} ${fixed(Math.abs(mm), 1)}`;
   return `${along(x, "L", "R")}  ${along(y, "P", "A")}  ${along(z, "S", "I")} mm`;
 }
 
@@ -21,7 +25,10 @@ export async function showViewer(element, job, signal) {
   const { model, scan } = job.result;
   const isCt = scan.modality ? scan.modality === "CT" : scan.value_range[0] <= AIR_BELOW_HU;
   const windows = windowsFor(isCt);
-  const canvas = html("canvas", { role: "application", "aria-label": "Scan. Arrow keys move the crosshair; Page Up and Page Down change slice." });
+  const canvas = html("canvas", {
+    role: "application",
+    "aria-label": "Scan. Arrow keys move the crosshair; Page Up and Page Down change slice.",
+  });
   const marks = html("div", { class: "marks", "aria-hidden": "true" });
   const message = html("p", { class: "message", role: "status" }, "Opening the scan…");
   const stage = html("div", { class: "stage" }, canvas, marks, message);
@@ -31,18 +38,26 @@ export async function showViewer(element, job, signal) {
 
   function onMove({ lps, value, label }) {
     const intensity = isCt ? `${fixed(value, 0)} HU` : `${Number(value.toPrecision(4))}`;
-    show(readout, [title(model.labels[label] ?? ""), intensity, positionText(lps)].filter(Boolean).join(" · "));
+    show(
+      readout,
+      [title(model.labels[label] ?? ""), intensity, positionText(lps)].filter(Boolean).join(" · "),
+    );
   }
   const preview = (name) => fetchBlob(job.links[`preview_${name}`], { signal });
   const onDrawn = (state) => updateMarks(marks, state);
   let scene, palette;
   try {
-    [scene, palette] = await Promise.all([
-      openScene(canvas, preview, { window: windows[0].range, onMove, onDrawn, signal }),
-      fetchJson("static/palette.json", { signal }),
-    ]);
+    palette = await fetchJson("static/palette.json", { signal });
+    scene = await openScene(canvas, preview, {
+      window: windows[0].range,
+      palette,
+      onMove,
+      onDrawn,
+      signal,
+    });
   } catch (error) {
-    const why = error instanceof ApiError ? error.message : "It needs a browser with WebGL 2 turned on.";
+    const why =
+      error instanceof ApiError ? error.message : "It needs a browser with WebGL 2 turned on.";
     show(message, `The viewer could not open. ${why}`);
     return null;
   }
@@ -54,7 +69,8 @@ export async function showViewer(element, job, signal) {
     showMarks(marks, tilesFor(layout));
   }
   // Stopped on their way down, since NiiVue's own keys would change views behind these controls.
-  for (const type of ["keydown", "keyup"]) stage.addEventListener(type, (event) => event.stopPropagation(), true);
+  for (const type of ["keydown", "keyup"])
+    stage.addEventListener(type, (event) => event.stopPropagation(), true);
   stage.addEventListener("keydown", (event) => navigate(event, scene, layout), true);
   setLayout("all");
   show(top, strip("View", LAYOUTS, layout, setLayout), displayControls(scene, windows));
