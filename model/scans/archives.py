@@ -26,13 +26,16 @@ _ZIP_CHUNK_BYTES = {
 
 
 def unzip(file: IO[bytes], name: PurePosixPath, spool: Spool) -> list[Entry]:
-    if not zipfile.is_zipfile(file):  # it looks for the index, at the end
+    # ZipFile would load the whole index before its files could be counted.
+    end_record = zipfile._EndRecData(file)  # type: ignore[attr-defined]
+    if not end_record:
         raise EOFError
+    count, index_bytes = end_record[4:6]
+    check_files(max(count, index_bytes // 1024))
     archive = zipfile.ZipFile(file)
     if _NOT_AN_ARCHIVE.intersection(archive.namelist()):
         return []
     members = [member for member in archive.infolist() if not member.is_dir()]
-    check_files(len(members))
     if any(member.flag_bits & 1 for member in members):
         raise Refused("The zip archive is encrypted; send it without a password.")
     if any(member.compress_type not in _ZIP_CHUNK_BYTES for member in members):

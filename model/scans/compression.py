@@ -3,10 +3,13 @@
 import bz2
 import io
 import lzma
+import mmap
 from collections.abc import Callable
 from typing import IO, Any
 
+import numpy as np
 from isal import igzip, igzip_lib
+from numpy.typing import NDArray
 
 Opener = Callable[[IO[bytes]], Any]
 
@@ -23,6 +26,22 @@ def decompressor_for(head: bytes) -> Opener | None:
     if head[128:132] == b"DICM":
         return _inflate_dicom if _DEFLATED in head else None
     return next((opener for magic, opener in _BY_MAGIC.items() if head.startswith(magic)), None)
+
+
+def gunzip_at_once(file: IO[bytes], size: int) -> NDArray[np.uint8] | None:
+    """The `size` bytes in a gzip file, by libdeflate, which is quickest but cannot stream.
+
+    None unless the file is on disk, sound, and one gzip member of exactly that size.
+    """
+    import imagecodecs
+
+    content = np.empty(size, np.uint8)
+    try:
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as packed:
+            count = len(imagecodecs.gzip_decode(packed, out=content.data))
+    except (OSError, imagecodecs.DeflateError):
+        return None
+    return content if count == size else None
 
 
 def open_zlib(file: IO[bytes]) -> io.RawIOBase:

@@ -57,18 +57,20 @@ def _find(
     for entry in (entry for entry in entries if entry.kind in VOLUME_KINDS):
         try:
             image = read_header(entry, entries)
-            if "Segment0_Name" in image.fields:
-                skipped["3D Slicer segmentation(s)"] += 1
-                continue
-            if min(image.shape_zyx) == 1:
-                raise SingleSlice
         except SingleSlice:
             skipped[SINGLE_SLICES] += 1
-            continue
-        data_files.add(image.data.name)
-        thickness_mm = round(math.hypot(*image.affine[:3, 2]), 3)
-        load = partial(_load, image, channels, modality)
-        candidates.append(Candidate(entry.name.name, image.shape_zyx[0], thickness_mm, load))
+        except Refused as refusal:  # it matters only if this is the file that is chosen
+            candidates.append(Candidate(entry.name.name, 0, None, partial(_raise, refusal)))
+        else:
+            data_files.add(image.data.name)
+            if "Segment0_Name" in image.fields:
+                skipped["3D Slicer segmentation(s)"] += 1
+            elif min(image.shape_zyx) == 1:
+                skipped[SINGLE_SLICES] += 1
+            else:
+                step_mm = round(math.hypot(*image.affine[:3, 2]), 3)
+                load = partial(_load, image, channels, modality)
+                candidates.append(Candidate(entry.name.name, image.shape_zyx[0], step_mm, load))
 
     others = Counter(entry.kind for entry in entries if entry.name not in data_files)
     skipped["archive(s) of a kind that cannot be opened (7z, RAR, Zstandard)"] = others[
@@ -83,6 +85,10 @@ def _find(
     if not counts:
         raise Refused("The input is empty: it holds no files.")
     raise Refused(f"No NIfTI, NRRD, MetaImage or DICOM scan was found, only {', '.join(counts)}.")
+
+
+def _raise(refusal: Refused) -> Scan:
+    raise refusal
 
 
 def _load(image: ImageFile, channels: int, modality: str | None) -> Scan:

@@ -1,6 +1,7 @@
 """Files, folders and archives, flattened into one list of entries."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
@@ -21,6 +22,7 @@ def open_sources(sources: Sequence[Path | ScanFile]) -> Iterator[list[Entry]]:
     with closing(Spool()) as spool:
         unpacker = _Unpacker(spool)
         files = [entry for source in sources for entry in _files_of(source)]
+        files = list({entry.path or entry: entry for entry in files}.values())  # each path once
         yield unpacker.expand(files, depth=0)
 
 
@@ -32,7 +34,10 @@ def _files_of(source: Path | ScanFile) -> Iterator[Entry]:
             limits.check_files(count)
             yield file_entry(path, str(path.relative_to(source.parent)))
     elif source.is_file():
-        yield replace(file_entry(source, str(source)), path=source)
+        # A NIfTI pair goes by the name of either file, and only the header says what it is.
+        header = source.with_name(re.sub(r"\.img(?=(\.gz)?$)", ".hdr", source.name))
+        path = header if header.is_file() else source
+        yield replace(file_entry(path, str(path)), path=path)
     else:
         raise Refused(f"There is no file or folder at {source}.")
 

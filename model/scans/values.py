@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 AIR_HU = -1000
 
+_FAT_HU = -50
 _INT16 = np.iinfo(np.int16)
 
 
-def fits_int16(low: float, high: float) -> bool:
+def _fits_int16(low: float, high: float) -> bool:
     return _INT16.min <= low and high <= _INT16.max
 
 
@@ -24,7 +25,7 @@ def rescale(stored: NDArray[Any], slope: float = 1, intercept: float = 0) -> NDA
         return stored
     if stored.dtype.kind in "iu" and float(slope).is_integer() and float(intercept).is_integer():
         ends = [int(end) * slope + intercept for end in (stored.min(), stored.max())]
-        if fits_int16(min(ends), max(ends)):
+        if _fits_int16(min(ends), max(ends)):
             # Arithmetic modulo 2**16 is exact when the result is known to fit.
             values = stored.view(np.uint16) if stored.itemsize == 2 else stored.astype(np.uint16)
             if slope != 1:
@@ -43,9 +44,9 @@ def rescale(stored: NDArray[Any], slope: float = 1, intercept: float = 0) -> NDA
 def background(lowest: float, modality: str | None) -> float:
     """The value of "nothing here": air in CT, and otherwise zero or the lowest value below it.
 
-    Where the modality is not known, values far below zero mark a scan as CT.
+    Where the modality is not known, values as low as fat's mark a scan as CT.
     """
-    is_ct = lowest < AIR_HU / 2 if modality in (None, "unknown") else modality == "CT"
+    is_ct = lowest < _FAT_HU if modality in (None, "unknown") else modality == "CT"
     return AIR_HU if is_ct else min(lowest, 0)
 
 

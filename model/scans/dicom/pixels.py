@@ -57,7 +57,7 @@ def read_values(image: Slice, reader: FrameReader) -> tuple[NDArray[Any], bool]:
 def _read_plain(file: DicomFile, dtype: np.dtype[Any], index: int) -> tuple[NDArray[Any], int]:
     cells = np.empty(file.shape, dtype)
     spare = file.pixels_length - file.frames * cells.nbytes
-    if not 0 <= spare < cells.nbytes // len(cells):
+    if not 0 <= spare < cells.nbytes:
         raise Refused("A DICOM image is incomplete or damaged: its pixels do not match its size.")
     with file.entry.open() as stream:
         stream.seek(file.pixels_at + index * cells.nbytes)

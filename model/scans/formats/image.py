@@ -5,16 +5,17 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from isal import igzip
 from numpy.typing import NDArray
 
 from model.errors import Refused
-from model.scans.compression import Opener
+from model.scans.compression import Opener, gunzip_at_once
 from model.scans.damage import refusing_damage
 from model.scans.entry import Entry, file_entry
-from model.scans.limits import check_voxels
+from model.scans.limits import check_unpacked, check_voxels
 from model.scans.scan import Format
 from model.scans.series import SingleSlice
 from model.scans.values import rescale
@@ -52,19 +53,28 @@ class ImageFile:
     def read(self) -> NDArray[Any]:
         """The voxels, [volume, z, y, x]."""
         check_voxels(self.sizes)
-        with refusing_damage("The scan file"), self.data.content() as file:
-            stored = np.empty(self.sizes[::-1], self.dtype)
-            if self.offset >= 0:
-                file.seek(self.offset)
-            elif file.seek(0, io.SEEK_END) >= stored.nbytes:
-                file.seek(-stored.nbytes, io.SEEK_END)
-            with self.decode(file) as stream:
-                _read_into(stored, stream)
+        check_unpacked(math.prod(self.sizes) * self.dtype.itemsize)
+        with refusing_damage("The scan file"):
+            stored = self._stored_bytes().view(self.dtype).reshape(self.sizes[::-1])
         if not stored.dtype.isnative:
             stored = stored.byteswap(inplace=True).view(stored.dtype.newbyteorder())
         values = rescale(stored, self.slope, self.intercept)
         spatial = [-1 - axis for axis in reversed(self.spatial_axes)]
         return np.moveaxis(values, spatial, (-3, -2, -1)).reshape(-1, *self.shape_zyx)
+
+    def _stored_bytes(self) -> NDArray[np.uint8]:
+        size = math.prod(self.sizes) * self.dtype.itemsize
+        if size > _CHUNK_BYTES and self.format == "nifti" and self.data.decompress is igzip.open:
+            with self.data.open() as file:
+                if (content := gunzip_at_once(file, self.offset + size)) is not None:
+                    return content[self.offset :]
+        with self.data.content() as file:
+            if self.offset >= 0:
+                file.seek(self.offset)
+            elif file.seek(0, io.SEEK_END) >= size:
+                file.seek(-size, io.SEEK_END)
+            with self.decode(file) as stream:
+                return _read_exactly(stream, size)
 
 
 def check_sizes(sizes: Sequence[int]) -> None:
@@ -95,11 +105,13 @@ def companion(header: Entry, names: Sequence[str], entries: Sequence[Entry]) -> 
     raise Refused("The header's data file is missing: it must come with the header, beside it.")
 
 
-def _read_into(array: NDArray[Any], stream: IO[bytes] | Any) -> None:
-    room = array.reshape(-1).view(np.uint8).data
+def _read_exactly(stream: Any, size: int) -> NDArray[np.uint8]:
+    content = np.empty(size, np.uint8)
+    room = content.data
     while room:
         count = stream.readinto(room[:_CHUNK_BYTES])
         if not count:
             raise EOFError
         room = room[count:]
     stream.read(_CHUNK_BYTES)  # reaching the end of a compressed stream checks its checksum
+    return content
