@@ -1,0 +1,94 @@
+"""The lumen as chains of inscribed balls, linked where blood can pass from one to the next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from model.report.carotid.cells import FACES, LUMEN, Cells, Flags, Floats, Ints, next_to, to_patient
+from model.scans.volume import Volume
+
+WIDEST_RADIUS_MM = 6.5  # anything wider is a great vessel, and its true size does not matter
+_SPECK_ML = 0.01
+_RIDGE_SLOPE = 0.55
+_WAIST = 0.78
+
+
+@dataclass(frozen=True, eq=False)
+class Balls:
+    centre_mm: Floats
+    radius_mm: Floats
+    piece: Ints  # the connected component of the mask that holds each ball
+    links: Ints  # [2, links]
+    waist_mm: Floats  # the radius of the passage along each link
+    contacts: Ints  # [2, pairs] of balls in vessels that only touch
+    cell_ball: Ints  # the ball each cell belongs to; -1 in specks
+
+
+def find_wall(mask: Volume, voxels: Ints) -> Floats:
+    """The middle of each voxel face between lumen and anything else. The scan's edge is no wall."""
+    faces = [voxels[next_to(mask, voxels, step) != LUMEN] + step / 2 for step in FACES]
+    return to_patient(mask, np.concatenate(faces))
+
+
+def fit_balls(lumen: Cells, wall: KDTree, voxel_ml: float) -> Balls:
+    depth_mm = wall.query(lumen.centre_mm, eps=0.03, distance_upper_bound=WIDEST_RADIUS_MM)[0]
+    depth_mm = depth_mm.clip(max=WIDEST_RADIUS_MM)
+    first, second = lumen.links
+    slope = (depth_mm[second] - depth_mm[first]) / lumen.link_mm
+    ridge = (np.bincount(lumen.piece[lumen.voxel_cell]) * voxel_ml >= _SPECK_ML)[lumen.piece]
+    ridge[first[slope > _RIDGE_SLOPE]] = ridge[second[slope < -_RIDGE_SLOPE]] = False
+    seeds = np.flatnonzero(ridge)
+    seeds = seeds[_spread(lumen.centre_mm[seeds], depth_mm[seeds], lumen.piece[seeds])]
+    centre_mm, radius_mm = lumen.centre_mm[seeds], depth_mm[seeds]
+
+    cell_ball = lumen.nearest(seeds, radius_mm)
+    crossing = lumen.links[:, cell_ball[first] != cell_ball[second]]
+    ends = np.sort(cell_ball[crossing], axis=0)
+    keys, which = np.unique(ends[0] * len(seeds) + ends[1], return_inverse=True)
+    links = np.array(np.divmod(keys, len(seeds)))
+    waist_mm = np.zeros(len(keys))
+    np.maximum.at(waist_mm, which, depth_mm[crossing].min(axis=0))
+
+    touching = _only_touching(centre_mm, links, waist_mm < _WAIST * radius_mm[links].min(axis=0))
+    return Balls(
+        centre_mm,
+        radius_mm,
+        lumen.piece[seeds],
+        links[:, ~touching],
+        waist_mm[~touching],
+        links[:, touching],
+        cell_ball,
+    )
+
+
+def _spread(centre_mm: Floats, radius_mm: Floats, piece: Ints) -> Ints:
+    """Widest first, keeps ridge points that are neither close to a kept one nor in its shadow."""
+    index = KDTree(centre_mm)
+    free = np.ones(len(centre_mm), bool)
+    kept = []
+    for point in np.lexsort([*centre_mm.round(3).T, -radius_mm.round(3)]).tolist():
+        if not free[point]:
+            continue
+        kept.append(point)
+        radius = radius_mm[point]
+        near = np.array(index.query_ball_point(centre_mm[point], max(1.2 * radius, 1.5)))
+        close = np.linalg.norm(centre_mm[near] - centre_mm[point], axis=1) <= max(radius / 2, 1.5)
+        lesser = radius_mm[near] < _WAIST * radius
+        free[near[(close | lesser) & (piece[near] == piece[point])]] = False
+    return np.array(kept, dtype=np.intp)
+
+
+def _only_touching(centre_mm: Floats, links: Ints, waisted: Flags) -> Flags:
+    """A waist between two vessels that each run on both ways. A stenosis joins two ends instead."""
+    headings: list[list[Floats]] = [[] for _ in centre_mm]
+    open_links = links[:, ~waisted]
+    steps = centre_mm[open_links[1]] - centre_mm[open_links[0]]
+    steps /= np.linalg.norm(steps, axis=1, keepdims=True)
+    for first, second, step in zip(*open_links.tolist(), steps, strict=True):
+        headings[first].append(step)
+        headings[second].append(-step)
+    runs_on = np.zeros(len(centre_mm), bool)
+    for ball in np.unique(links[:, waisted]):
+        runs_on[ball] = np.inner(headings[ball], headings[ball]).min() < -0.3
+    return waisted & runs_on[links].all(axis=0)

@@ -1,0 +1,142 @@
+"""A smooth centreline along a path, and the lumen's area in the planes normal to it.
+
+Every lumen voxel is dropped onto the line, and the area is the volume per millimetre of line. That
+counts partial voxels without a threshold, so it resolves much less than a voxel on any grid.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from model.report.carotid.cells import Floats, Ints, at_edge, to_patient
+from model.report.carotid.layout import Layout
+from model.report.carotid.tree import arc_mm, unit
+
+STEP_MM = 0.5
+_SMOOTHING_MM = 2
+_BINS_PER_STEP = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    points_mm: Floats  # STEP_MM apart
+
+    @cached_property
+    def along_mm(self) -> Floats:
+        return np.arange(len(self.points_mm)) * STEP_MM
+
+    @cached_property
+    def tangents(self) -> Floats:
+        return unit(np.gradient(self.points_mm, axis=0))
+
+    def section_at(self, along_mm: Floats) -> Ints:
+        return np.rint(along_mm / STEP_MM).astype(np.intp).clip(0, len(self.points_mm) - 1)
+
+    def nearest_mm(self, points_mm: Floats) -> Floats:
+        """How far along the line its closest point to each of a few points lies."""
+        apart_mm = np.linalg.norm(points_mm[:, None] - self.points_mm, axis=2)
+        return self.along_mm[apart_mm.argmin(axis=1)]
+
+    def drop(self, points_mm: Floats, guess_mm: Floats) -> tuple[Floats, Floats]:
+        """Each point's distance along and from the line. The guess keeps a loop's limbs apart."""
+        along_mm = guess_mm
+        for _ in range(3):
+            section = self.section_at(along_mm)
+            offset = points_mm - self.points_mm[section]
+            ahead_mm = np.einsum("ij,ij->i", offset, self.tangents[section])
+            along_mm = section * STEP_MM + ahead_mm
+        return along_mm, np.sqrt((np.einsum("ij,ij->i", offset, offset) - ahead_mm**2).clip(min=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Vessel:
+    line: Line
+    area_mm2: Floats  # by section; NaN where the lumen is cut off
+    gaps_mm: list[tuple[float, float]]  # stretches where the lumen is broken
+    leaves_scan: bool  # at its upper end
+
+    @property
+    def diameter_mm(self) -> Floats:
+        return 2 * np.sqrt(self.area_mm2 / np.pi)
+
+
+def follow(layout: Layout, path: Ints) -> Vessel:
+    balls, mask = layout.tree.balls, layout.mask
+    # A voxel where two vessels overlap is in both, so the neighbours' voxels are looked at too.
+    pairs = layout.tree.ball_node[np.concatenate([balls.links, balls.contacts], axis=1)]
+    place = np.full(len(balls.radius_mm) + 1, -1)
+    place[path] = np.arange(len(path))
+    beside = place.copy()
+    for ours, theirs in (pairs, pairs[::-1]):
+        meets = (place[ours] >= 0) & (place[theirs] < 0)
+        beside[theirs[meets]] = place[ours[meets]]
+    near = beside[layout.voxel_node] >= 0
+    voxel_zyx, voxel_node = layout.lumen.voxel_zyx[near], layout.voxel_node[near]
+    points_mm, owned = to_patient(mask, voxel_zyx), place[voxel_node] >= 0
+
+    def gather(line: Line) -> tuple[Floats, Ints]:
+        guess_mm = line.nearest_mm(balls.centre_mm[path])[beside[voxel_node]]
+        along_mm, apart_mm = line.drop(points_mm, guess_mm)
+        inscribed_mm = layout.wall.query(line.points_mm)[0] + 0.2
+        inside = np.flatnonzero(owned | (apart_mm < inscribed_mm[line.section_at(along_mm)]))
+        return along_mm[inside], inside
+
+    blur_mm = max(0.5, 0.55 * max(mask.spacing_zyx_mm))
+    line = _smooth(balls.centre_mm[path])
+    for _ in range(2):
+        along_mm, inside = gather(line)
+        offset = points_mm[inside] - line.points_mm[line.section_at(along_mm)]
+        count, *sums = (_per_mm(line, along_mm, w, 2 * blur_mm) for w in (None, *offset.T))
+        shift = np.stack(sums, axis=1) / count[:, None].clip(min=0.1)
+        shift -= line.tangents * np.einsum("ij,ij->i", shift, line.tangents)[:, None]
+        line = _smooth(line.points_mm + shift)
+    along_mm, inside = gather(line)
+    area_mm2 = _per_mm(line, along_mm, None, blur_mm) * mask.voxel_ml * 1000
+
+    cut_mm = along_mm[at_edge(mask, voxel_zyx[inside])]
+    area_mm2[_per_mm(line, cut_mm, None, blur_mm) > 0.05] = np.nan
+    for end_mm, end in ((0, path), (line.along_mm[-1], path[::-1])):
+        radius_mm = balls.radius_mm[layout.tree.between(end, 0, 10)].max()
+        area_mm2[np.abs(line.along_mm - end_mm) < radius_mm + 2 * blur_mm] = np.nan
+    node_mm = line.nearest_mm(balls.centre_mm[path])
+    gaps_mm = [(node_mm[at], node_mm[at + 1]) for at in _breaks(layout, path)]
+    return Vessel(line, area_mm2, gaps_mm, bool((cut_mm > line.along_mm[-1] - 5).any()))
+
+
+def _breaks(layout: Layout, path: Ints) -> Ints:
+    """The steps of a path that were bridged over background or plaque."""
+    balls = layout.tree.balls
+    pairs = layout.tree.ball_node[np.concatenate([balls.links, balls.contacts], axis=1)]
+    joined = set(map(frozenset, pairs.T.tolist()))
+    steps = np.stack([path[:-1], path[1:]], axis=1)
+    apart_mm = np.diff(layout.tree.along_mm(path))
+    unlinked = np.array([frozenset(step) not in joined for step in steps.tolist()])
+    return np.flatnonzero(unlinked & (apart_mm > balls.radius_mm[steps].sum(axis=1)))
+
+
+def _per_mm(line: Line, along_mm: Floats, weights: Floats | None, blur_mm: float) -> Floats:
+    """The density of points along the line, at each section."""
+    bin_mm = STEP_MM / _BINS_PER_STEP
+    bins = len(line.points_mm) * _BINS_PER_STEP
+    span = (-bin_mm / 2, (bins - 0.5) * bin_mm)
+    density = np.histogram(along_mm, bins, span, weights=weights)[0] / bin_mm
+    return gaussian_filter1d(density, blur_mm / bin_mm, mode="constant")[::_BINS_PER_STEP]
+
+
+def _smooth(points_mm: Floats) -> Line:
+    points_mm = _evenly(points_mm)
+    sigma = _SMOOTHING_MM / STEP_MM
+    margin = int(8 * sigma)
+    padded = np.pad(points_mm, ((margin, margin), (0, 0)), "reflect", reflect_type="odd")
+    once = gaussian_filter1d(padded, sigma, axis=0)
+    # Adding back the smoothed residual keeps bends from being cut short.
+    twice = once + gaussian_filter1d(padded - once, sigma, axis=0)
+    return Line(_evenly(twice[margin:-margin]))
+
+
+def _evenly(points_mm: Floats) -> Floats:
+    along_mm = arc_mm(points_mm)
+    steps_mm = np.arange(0, max(along_mm[-1], 2 * STEP_MM), STEP_MM)
+    return np.stack([np.interp(steps_mm, along_mm, axis) for axis in points_mm.T], axis=1)

@@ -1,0 +1,77 @@
+"""A vessel and plaque mask, with its scan on the same grid, to the carotid report."""
+
+import numpy as np
+
+from model.report.carotid.cells import LUMEN, PLAQUE, Ints
+from model.report.carotid.layout import NoCarotid, find_layout
+from model.report.carotid.schema import CarotidReport, Side
+from model.report.carotid.side import measure_side, trace
+from model.scans.volume import Volume
+
+_COARSE_ABOVE_MM = 1.5
+_OPPOSITE = {"left": "right", "right": "left"}
+_NOT_FOUND = "No carotid was found on this side."
+_SIDE_UNKNOWN = (
+    "One carotid was found, but the scan does not show which side it is on; its values are under "
+    "unknown_side."
+)
+
+
+def measure_carotid(mask: Volume, scan: Volume) -> CarotidReport:
+    try:
+        layout = find_layout(mask, scan)
+    except NoCarotid as reason:
+        lumen_ml, plaque_ml = (
+            round(np.count_nonzero(mask.voxels == label) * mask.voxel_ml, 4)
+            for label in (LUMEN, PLAQUE)
+        )
+        return CarotidReport(
+            null_reasons=dict.fromkeys(_OPPOSITE, str(reason)),
+            other_lumen_volume_ml=lumen_ml,
+            other_plaque_volume_ml=plaque_ml,
+            warnings=[str(reason)],
+        )
+    courses = {side: trace(layout, side) for side in layout.carotids}
+    distal_mm = {_OPPOSITE.get(side): c.narrowing.reference_mm for side, c in courses.items()}
+    sides = {
+        side: measure_side(layout, scan, side, course, distal_mm.get(side))
+        for side, course in courses.items()
+    }
+    lumen, plaque = zip(*map(layout.voxels_of, sides), strict=True)
+    absent = _SIDE_UNKNOWN if "unknown_side" in sides else _NOT_FOUND
+    return CarotidReport(
+        left=sides.get("left"),
+        right=sides.get("right"),
+        unknown_side=sides.get("unknown_side"),
+        null_reasons={side: absent for side in _OPPOSITE if side not in sides},
+        other_lumen_volume_ml=round((~np.any(lumen, axis=0)).sum() * mask.voxel_ml, 4),
+        other_plaque_volume_ml=round((~np.any(plaque, axis=0)).sum() * mask.voxel_ml, 4),
+        warnings=layout.warnings + _warnings(mask, sides),
+    )
+
+
+def split_sides(mask: Volume, scan: Volume) -> dict[str, Ints]:
+    """The voxels behind each side's volumes, as C-order flat indices; "other" has the rest."""
+    labelled = np.flatnonzero(mask.voxels != 0)
+    try:
+        layout = find_layout(mask, scan)
+    except NoCarotid:
+        return {"other": labelled}
+    split = {}
+    for side in layout.carotids:
+        lumen, plaque = layout.voxels_of(side)
+        voxel_zyx = np.concatenate([layout.lumen.voxel_zyx[lumen], layout.plaque.voxel_zyx[plaque]])
+        split[side] = np.ravel_multi_index(tuple(voxel_zyx.T), mask.voxels.shape)
+    others = np.setdiff1d(labelled, np.concatenate(list(split.values())), assume_unique=True)
+    return split | {"other": others}
+
+
+def _warnings(mask: Volume, sides: dict[str, Side]) -> list[str]:
+    warnings = [_SIDE_UNKNOWN] if "unknown_side" in sides else []
+    for name, side in sides.items():
+        if side.possible_near_occlusion:
+            which = f"the {name}" if name in _OPPOSITE else "the"
+            warnings.append(f"Possible near-occlusion of {which} internal carotid.")
+    if (coarsest_mm := max(mask.spacing_zyx_mm)) > _COARSE_ABOVE_MM:
+        warnings.append(f"Voxels of {coarsest_mm:.1f} mm can hide a short carotid stenosis.")
+    return warnings
