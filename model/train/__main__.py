@@ -33,7 +33,11 @@ def main(
     overwrite: Annotated[bool, flag(RUN, "Replace what --out holds.", "--overwrite")] = False,
     start_from: Annotated[str | None, flag(RUN, "Fine-tune this model.", "--from")] = None,
     check: Annotated[bool, flag(RUN, "Only check the dataset and plan.", "--check")] = False,
-    device: Annotated[Literal["cpu", "cuda"] | None, flag(RUN, "Default: cuda if any.")] = None,
+    device: Annotated[str | None, flag(RUN, "cpu, cuda or cuda:N. Default: a GPU if any.")] = None,
+    scan_backend: Annotated[
+        Literal["auto", "mamba_ssm", "builtin"],
+        flag(RUN, "auto takes mamba-ssm if it is installed.", envvar="BISEGMAMBA_SCAN_BACKEND"),
+    ] = "auto",
     seed: Annotated[int | None, flag(RUN, "For the split, weights and patches.", min=0)] = None,
     labels: Annotated[str | None, flag(DATA, "Names: 'lumen,wall' or '1=core,4=rim'.")] = None,
     channels: Annotated[str | None, flag(DATA, "Names in order: 't1,flair'.")] = None,
@@ -60,15 +64,17 @@ def main(
     flags = locals()
     try:
         options = Options(**{name: flags[name] for name in Options.__dataclass_fields__})
-        from model.train import command  # torch takes seconds to import, and --help needs none
+        from model.kernels.backend import use_scan_backend  # torch, which --help does not need
+        from model.train import command
 
+        use_scan_backend(scan_backend)
         if check:
             command.check(dataset, options, device)
         elif out:
             command.train(dataset, out, options, device, resume=resume, overwrite=overwrite)
         else:
             raise Refused("--out must name the model folder to write.")
-    except Refused as refusal:
+    except (Refused, OSError) as refusal:
         print(refusal, file=sys.stderr)
         raise typer.Exit(2) from None
 

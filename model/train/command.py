@@ -1,10 +1,10 @@
 """A whole run, from a dataset or a checkpoint to a model folder."""
 
 import shutil
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from time import monotonic
 
 import torch
 from filelock import FileLock, Timeout
@@ -26,10 +26,10 @@ FORWARD_SHARE = 0.35  # of a step's time for each of its windows
 LEAST_TRAINING_SHARE = 0.5  # of --minutes, however long preparing and scoring take
 
 
-def check(root: Path, options: Options, device_type: str | None) -> None:
+def check(root: Path, options: Options, device_name: str | None) -> None:
     from model.train.preparing import plan_run
 
-    with processes.joined(device_type) as device:
+    with processes.joined(device_name) as device:
         say(describe(plan_run(root, options, device)[1], device))
 
 
@@ -37,13 +37,13 @@ def train(
     root: Path,
     out: Path,
     options: Options,
-    device_type: str | None = None,
+    device_name: str | None = None,
     *,
     resume: bool = False,
     overwrite: bool = False,
 ) -> None:
-    started, run = time.monotonic(), Run(out)
-    with processes.joined(device_type) as device, _sole_owner(run):
+    started, run = monotonic(), Run(out)
+    with processes.joined(device_name) as device, _sole_owner(run):
         first = processes.rank() == 0
         finished = first and _begin(root, run, options, device, resume, overwrite)
         if processes.from_first(finished):
@@ -59,6 +59,7 @@ def train(
         with bar("Training", 1) as training:
             seconds_left = _countdown(run, plan, fit.position, started)
             fit.to_the_end(seconds_left, lambda at: training.show(at.done, _note(at)))
+        del fit  # its graph and optimiser hold most of the device's memory
         if first:
             _finish(run, plan, network, device)
 
@@ -88,14 +89,21 @@ def _sole_owner(run: Run) -> Iterator[None]:
     if processes.rank():
         yield
         return
+    created = not run.out.exists()
     try:
         lock = FileLock(run.folder / ".lock").acquire(blocking=False)
     except Timeout:
         raise Refused(f"Another training is running in {run.out}.") from None
     except OSError as error:
         raise Refused(f"{run.out} cannot be written to: {error.strerror}.") from error
-    with lock:
-        yield
+    try:
+        with lock:
+            yield
+    finally:
+        if all(path.name == ".lock" for path in run.folder.iterdir()):  # a refusal leaves nothing
+            shutil.rmtree(run.folder)
+            if created:
+                run.out.rmdir()
 
 
 def _begin(
@@ -132,7 +140,7 @@ def _countdown(
     total, cache = plan.schedule.minutes * 60, Cache(run.cache)
     shapes = (cache.classes(case).shape for case in plan.validation)
     windows = sum(len(place_windows(shape, plan.card.recipe)) for shape in shapes)
-    at.setup_seconds = at.setup_seconds or time.monotonic() - started
+    at.setup_seconds = at.setup_seconds or monotonic() - started
 
     def seconds_left(step_seconds: float) -> float:
         scoring = windows / plan.batch * step_seconds * FORWARD_SHARE

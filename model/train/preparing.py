@@ -30,6 +30,9 @@ def plan_run(root: Path, options: Options, device: torch.device) -> tuple[Datase
         )
     )
     say(f"Cases: {', '.join(counts)}")
+    learnt = {value for name in dataset.names("train") for value in dataset.prints[name].labels}
+    if absent := [name for value, name in dataset.meaning.names.items() if value not in learnt]:
+        say(f"Warning: no training case has {', '.join(absent)}, so the model will never mark it.")
     return dataset, make_plan(dataset, options, base, device)
 
 
@@ -41,11 +44,7 @@ def prepare_run(
     with bar("Preparing", len(cases)) as preparing:
         cache = Cache(run.cache)
         fill_cache(cache, cases, dataset.meaning, options.series, plan, device, preparing.advance)
-    rows = [
-        {"case": case.name, "patient": dataset.patients[case.name], "split": case.part}
-        for case in dataset.cases
-    ]
-    (run.folder / "split.csv").write_text(to_csv(rows), encoding="utf-8", newline="")
+    _write_lists(run, dataset)
 
     torch.manual_seed(plan.seed)
     state = BiSegMamba(plan.card.network).state_dict()
@@ -54,6 +53,22 @@ def prepare_run(
     with replacing(run.first_weights) as draft:
         save_file(state, draft)
     run.save_plan(plan)
+
+
+def _write_lists(run: Run, dataset: Dataset) -> None:
+    """`split.csv` can be given to --split, and `test.csv` to `bisegmamba segment`."""
+    split = [
+        {"case": case.name, "patient": dataset.patients[case.name], "split": case.part}
+        for case in dataset.cases
+    ]
+    test = [
+        {"id": case.name, "path": str(image.absolute())}
+        for case in dataset.cases
+        if case.part == "test"
+        for image in case.images
+    ]
+    (run.folder / "split.csv").write_text(to_csv(split), encoding="utf-8", newline="")
+    (run.folder / "test.csv").write_text(to_csv(test), encoding="utf-8", newline="")
 
 
 def _inherited(

@@ -21,7 +21,9 @@ FOLDERS: list[tuple[str, str, Part | None]] = [
 ]
 _VOLUME = re.compile(r"(\.seg)?\.(nii|nrrd|nhdr|mha|mhd)(\.gz)?$", re.IGNORECASE)
 _PACKED = re.compile(r"\.(zip|tar|tgz|dcm)(\.gz)?$", re.IGNORECASE)
-_LABEL_WORD = re.compile(r"[-_. ](seg|segmentation|mask|labels?|gt)$", re.IGNORECASE)
+_LABEL = "(segmentation|seg|mask|labels?|gt)"
+_LABEL_WORD = re.compile(rf"[-_. ]{_LABEL}$|^{_LABEL}([-_. ]|(?=\d))", re.IGNORECASE)
+_IMAGE_WORD = re.compile(r"^(image|img|volume|scan)([-_. ]|(?=\d))")
 _SEPARATOR = re.compile(r"[-_. ]")
 
 
@@ -70,7 +72,8 @@ def find_cases(root: Path, description: Description) -> tuple[list[Case], list[P
     unique: dict[str, Case] = {}
     for case in cases:
         if (first := unique.setdefault(case.name.casefold(), case)) is not case:
-            problems.append(Problem(case.label, f"The case already has {first.label.name}."))
+            text = f"Its case already has the label {first.label.parent.name}/{first.label.name}."
+            problems.append(Problem(case.label, text, fatal=case.part != "test"))
     return sorted(unique.values(), key=lambda case: case.name), problems
 
 
@@ -90,7 +93,7 @@ def _pair(images: Path, labels: Path, part: Part | None) -> tuple[list[Case], li
     images_of, problems = defaultdict(list), []
     for image in _scans_in(images):
         own = stem(image).casefold()
-        starts = [own, *(own[: cut.start()] for cut in reversed([*_SEPARATOR.finditer(own)]))]
+        starts = [*_starts(own), *_starts(_IMAGE_WORD.sub("", own))]
         if owner := next((start for start in starts if start in known), None):
             volumes = image.is_dir() and [p for p in _scans_in(image) if _VOLUME.search(p.name)]
             images_of[owner] += volumes or [image]
@@ -103,6 +106,11 @@ def _pair(images: Path, labels: Path, part: Part | None) -> tuple[list[Case], li
         else:
             problems.append(Problem(label, f"It has no image in {images.name}/."))
     return cases, problems
+
+
+def _starts(name: str) -> list[str]:
+    """The name, and the name up to each separator, longest first."""
+    return [name, *(name[: cut.start()] for cut in reversed([*_SEPARATOR.finditer(name)]))]
 
 
 def _scans_in(folder: Path) -> list[Path]:

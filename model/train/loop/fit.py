@@ -1,17 +1,18 @@
 """The training loop: steps along the schedule, with a record and a checkpoint as it goes."""
 
 import math
-import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
-from statistics import fmean
+from statistics import fmean, median
+from time import monotonic
 
 import torch
-from torch import nn
 
 from model.atomic import replacing
 from model.errors import Refused
+from model.network import BiSegMamba
 from model.train.loop import processes
 from model.train.loop.history import Row, draw_curves, write_metrics
 from model.train.loop.step import Step
@@ -47,7 +48,7 @@ def rate_at(done: float, optimisation: Optimisation) -> float:
 class Fit:
     """Trains `network` in place, from the run's checkpoint if it has one."""
 
-    def __init__(self, run: Run, plan: Plan, network: nn.Module, device: torch.device) -> None:
+    def __init__(self, run: Run, plan: Plan, network: BiSegMamba, device: torch.device) -> None:
         self.run, self.plan = run, plan
         self.step = Step(network.train(), plan.optimisation, plan.objective)
         self.position = Position()
@@ -74,7 +75,8 @@ class Fit:
         at, schedule = self.position, self.plan.schedule
         batches = self.patches.batches(first=at.steps)
         batch, failed = next(batches), 0
-        last = saved_at = time.monotonic()
+        recent: deque[float] = deque(maxlen=25)
+        last = saved_at = monotonic()
         while at.done < 1:
             loss = self.step(*batch, rate_at(at.done, self.plan.optimisation))
             batch = next(batches)  # queued on the device before the host waits for the loss
@@ -84,13 +86,15 @@ class Fit:
             if not failed:
                 at.losses.append(value)
 
-            now = time.monotonic()
+            now = monotonic()
             took, last = now - last, now
             at.steps += 1
             at.seconds += took
             if seconds_left:
-                left = max(0, seconds_left(at.seconds / at.steps))
-                at.done = processes.from_first(1 - (1 - at.done) * left / (left + took))
+                recent.append(took)
+                left = max(0, seconds_left(median(recent)))
+                spent = took if len(recent) > 1 else 1e-9  # a first step is mostly compiling
+                at.done = processes.from_first(1 - (1 - at.done) * left / (left + spent))
             else:
                 at.done = at.steps / (schedule.epochs * schedule.steps_per_epoch)
 
@@ -98,7 +102,7 @@ class Fit:
             ended = epoch > (at.history[-1]["epoch"] if at.history else 0)
             if processes.rank() == 0 and (ended or now - saved_at > CHECKPOINT_SECONDS):
                 self._keep(epoch if ended else None)
-                saved_at = time.monotonic()
+                saved_at = monotonic()
             report(at)
 
     def _keep(self, ended_epoch: int | None) -> None:
@@ -121,9 +125,9 @@ class Fit:
             at.history.append(row | {f"dice_{n}": d for n, d in zip(names, dice, strict=True)})
             at.losses.clear()
             write_metrics(at.history, self.run.folder)
-            if at.done >= 1 or time.monotonic() - self.drawn_at > CURVES_SECONDS:
+            if at.done >= 1 or monotonic() - self.drawn_at > CURVES_SECONDS:
                 draw_curves(at.history, self.run.folder)
-                self.drawn_at = time.monotonic()
+                self.drawn_at = monotonic()
         with replacing(self.run.checkpoint) as draft:
             torch.save({"step": self.step.state_dict(), "position": asdict(at)}, draft)
 
@@ -132,7 +136,7 @@ class Fit:
         patches = replace(self.patches, cases=cases, augmentation=Augmentation(strength=0))
         batches = islice(patches.batches(), count)
         network = self.step.network
-        scores = score_patches(network.eval(), batches, self.step.dtype, self.plan.objective)
+        scores = score_patches(network.eval(), batches, self.step.mode, self.plan.objective)
         network.train()
         return scores
 

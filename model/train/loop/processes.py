@@ -8,15 +8,17 @@ from datetime import timedelta
 import torch
 import torch.distributed as dist
 
+from model.loading import choose_device
+
 PATIENCE = timedelta(days=1)  # the others wait while the first process prepares the dataset
 
 
 @contextmanager
-def joined(device_type: str | None) -> Iterator[torch.device]:
+def joined(device_name: str | None) -> Iterator[torch.device]:
     """Joins the other processes, if there are any, and yields this one's device."""
-    device = torch.device(device_type or ("cuda" if torch.cuda.is_available() else "cpu"))
+    device = choose_device(device_name)
     if device.type == "cuda":
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        device = choose_device(f"cuda:{os.environ.get('LOCAL_RANK') or device.index or 0}")
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:

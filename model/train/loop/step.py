@@ -5,11 +5,14 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch import Tensor, nn
+from torch import Tensor
 
+from model.kernels.backend import allowing
+from model.network import BiSegMamba
 from model.train.loop.loss import total_loss
 from model.train.loop.optimisers import make_optimisers
-from model.train.run import Objective, Optimisation, Precision
+from model.train.loop.precision import training_mode
+from model.train.run import Objective, Optimisation
 
 MAX_GRADIENT_NORM = 12
 FIRST_LOSS_SCALE = 2.0**14
@@ -19,28 +22,21 @@ STEPS_BEFORE_CAPTURE = 3  # these compile the kernels and create the optimisers'
 log = logging.getLogger(__name__)
 
 
-def compute_dtype(device: torch.device, precision: Precision) -> torch.dtype:
-    """A CPU without bfloat16 instructions is faster in float32."""
-    if precision == "float32":
-        return torch.float32
-    if device.type == "cuda":
-        return torch.float16
-    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
-
-
 class Step:
     """`step(images, classes, rate)` returns the loss, in a tensor valid until the next call.
 
     A step whose gradient is not finite changes nothing but the loss scale.
     """
 
-    def __init__(self, network: nn.Module, optimisation: Optimisation, objective: Objective) -> None:
+    def __init__(
+        self, network: BiSegMamba, optimisation: Optimisation, objective: Objective
+    ) -> None:
         self.network, self.objective = network, objective
         parameters = list(network.parameters())
         device = parameters[0].device
-        self.dtype = compute_dtype(device, optimisation.precision)
-        self.optimisers = make_optimisers(optimisation.optimiser, network, self.dtype)
-        self.scaled = self.dtype == torch.float16
+        self.mode = training_mode(network, optimisation.precision)
+        self.optimisers = make_optimisers(optimisation.optimiser, network, self.mode.dtype)
+        self.scaled = self.mode.dtype == torch.float16
         self.loss_scale = torch.tensor(FIRST_LOSS_SCALE if self.scaled else 1.0, device=device)
         self.rate = torch.zeros((), device=device)
 
@@ -81,14 +77,16 @@ class Step:
             self.loss_scale.copy_(state["loss_scale"])
 
     def _run(self, images: Tensor, classes: Tensor) -> Tensor:
-        images = images.to(self.dtype)
-        if self.objective.deep_supervision:
-            outputs = self.network(images, deep_supervision=True)
-        else:
-            outputs = [self.network(images)]
-        loss = total_loss(outputs, classes, self.objective)
+        images = images.to(self.mode.dtype)
         self.gradient.zero_()
-        (loss * self.loss_scale).backward()
+        with allowing(self.mode.paths):
+            if self.objective.deep_supervision:
+                outputs = self.network(images, deep_supervision=True)
+            else:
+                outputs = [self.network(images)]
+            loss = total_loss(outputs, classes, self.objective)
+            (loss * self.loss_scale).backward()
+        self.gradient.div_(self.loss_scale)
         loss = loss.detach()
         if dist.is_initialized():
             for shared in (self.gradient, loss):
@@ -97,7 +95,7 @@ class Step:
         return loss
 
     def _update(self, loss: Tensor) -> None:
-        norm = self.gradient.div_(self.loss_scale).norm()
+        norm = self.gradient.norm()
         finite = norm.isfinite()
         self.gradient.mul_((MAX_GRADIENT_NORM / (norm + 1e-6)).clamp(max=1)).nan_to_num_(0, 0, 0)
         for optimiser, share in self.optimisers:

@@ -8,11 +8,18 @@ import numpy as np
 
 from model.errors import Refused
 from model.inference.recipe import Recipe
+from model.network.config import Preset
 from model.train.options import Mirror
 from model.train.planning.fingerprint import Fingerprint
 
 SIDE_WORDS = {"left", "right", "l", "r", "lt", "rt"}
 TWIN_VOLUME_RATIO = 2
+
+
+def are_sided(names: Iterable[str], prints: Sequence[Fingerprint], preset: Preset | None) -> bool:
+    if preset == "acdc":  # the heart's ventricles are left and right, but no mirror images
+        return named_by_side(name for name in names if "ventric" not in name.casefold())
+    return named_by_side(names) or placed_by_side(prints)
 
 
 def named_by_side(names: Iterable[str]) -> bool:

@@ -68,6 +68,14 @@ TASKS: dict[Preset, Task] = {
 }
 
 
+def regions_for(preset: Preset, labels: dict[int, str]) -> dict[str, tuple[int, ...]]:
+    """The unions of labels that are reported beside them."""
+    if labels == CAROTID_LABELS:
+        return {"foreground": tuple(labels)}
+    regions = brats_regions(labels) if preset == "brats" else {}
+    return {name: values for name, values in regions.items() if name not in labels.values()}
+
+
 def brats_regions(labels: dict[int, str]) -> dict[str, tuple[int, ...]]:
     """The three nested regions. Copies of BraTS number their labels differently, so go by name."""
 

@@ -8,9 +8,11 @@ import numpy as np
 import psutil
 import torch
 
-from model.card import Millimetres
 from model.errors import Refused
+from model.inference.recipe import Recipe
 from model.network.config import NetworkConfig, Triple
+from model.train.options import Options
+from model.train.planning.grid import reorder
 
 # Activations kept for the backward pass, for each voxel and each channel of the first width.
 BYTES_PER_VOXEL_WIDTH = {"cuda": 80, "cpu": 200}
@@ -59,33 +61,30 @@ def nearest_window(config: NetworkConfig, sides: Triple) -> Triple:
     return d, h, w
 
 
-def check_window(config: NetworkConfig, window: Triple) -> None:
-    if (nearest := nearest_window(config, window)) != window:
-        raise Refused(f"The network's strides do not divide the window {window}; try {nearest}.")
-
-
-def fit_window(
-    config: NetworkConfig, wanted: Triple, spacing_mm: Millimetres, voxels: float, restride: bool
+def plan_window(
+    config: NetworkConfig, wanted: Triple, recipe: Recipe, budget: Budget, options: Options
 ) -> tuple[NetworkConfig, Triple]:
-    """The window nearest `wanted`, cut along its longest side until it has at most `voxels`."""
-    sides = list(wanted)
+    """The window nearest `wanted`, cut along its longest side until a batch is within budget."""
+    asked = options.window and reorder(options.window, recipe.transpose)
+    batch, sides = options.batch or 2, np.array(asked or wanted)
+    voxels = min(budget.by_memory / batch, max(budget.by_time / batch, LEAST_CONTEXT))
     while True:
-        d, h, w = sides
-        fitted = fit_strides(config, (d, h, w)) if restride else config
+        d, h, w = sides.tolist()
+        fitted = config if options.start_from else fit_strides(config, (d, h, w))
         window = nearest_window(fitted, (d, h, w))
-        if prod(window) <= voxels:
+        if asked and window != asked:
+            nearest = " ".join(str(window[recipe.transpose.index(axis)]) for axis in range(3))
+            raise Refused(f"The network's strides do not divide that window; try {nearest}.")
+        if asked or prod(window) <= voxels:
             return fitted, window
         if max(sides) <= 32:
+            if prod(window) * batch <= budget.by_memory:
+                return fitted, window
             raise Refused("The device has too little free memory to train; try --size compact.")
-        lengths_mm = [side * mm * (side > 8) for side, mm in zip(sides, spacing_mm, strict=True)]
-        sides[int(np.argmax(lengths_mm))] -= 1
+        sides[np.argmax(sides * recipe.spacing_mm * (sides > 8))] -= 1
 
 
-def window_voxels(budget: Budget, batch: int) -> float:
-    return min(budget.by_memory / batch, max(budget.by_time / batch, LEAST_CONTEXT))
-
-
-def fit_batch(window: Triple, wanted_voxels: float, budget: Budget) -> int:
+def plan_batch(window: Triple, wanted_voxels: float, budget: Budget) -> int:
     """At least 2, unless memory allows just one window."""
     least = 2 if 2 * prod(window) <= budget.by_memory else 1
     voxels = min(wanted_voxels, budget.by_memory, budget.by_time)

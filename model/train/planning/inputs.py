@@ -1,0 +1,59 @@
+"""How a dataset's scans reach the network: their channels, grid and normalisation."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from model.card import Channel, Millimetres, ModelCard
+from model.errors import Refused
+from model.inference.recipe import CtNormalisation, Recipe
+from model.train.planning.fingerprint import Fingerprint, modality_named, normalisation
+from model.train.planning.grid import Geometry, are_oblique_stacks, coarsest_first, reorder
+
+
+def plan_channels(
+    names: Sequence[str], prints: Sequence[Fingerprint], expected_modality: str
+) -> tuple[Channel, ...]:
+    """A modality comes from DICOM, else the channel's name, else air at -1000, else the preset."""
+    recorded = Counter(one.modality for one in prints).most_common(1)[0][0]
+    channels = []
+    for index, name in enumerate(names):
+        has_air = sum(one.has_air[index] for one in prints) > len(prints) / 2
+        told = (recorded if index == 0 else None) or modality_named(name)
+        modality = told or ("CT" if has_air else expected_modality)
+        channels.append(Channel(name=name, modality=modality))
+    return tuple(channels)
+
+
+def plan_recipe(
+    prints: Sequence[Fingerprint],
+    channels: Sequence[Channel],
+    as_stored: bool,
+    spacing_zyx_mm: Millimetres | None,
+) -> Recipe:
+    """All but the window and mirroring, which depend on the rest."""
+    as_stored = as_stored or are_oblique_stacks(prints)
+    geometry = Geometry.of(prints, "stored" if as_stored else "lps")
+    spacing_mm = spacing_zyx_mm or geometry.target_spacing().round(5).tolist()
+    transpose = coarsest_first(spacing_mm)
+    return Recipe(
+        reorder(spacing_mm, transpose),
+        tuple(normalisation(prints, index, one.modality) for index, one in enumerate(channels)),
+        window=(0, 0, 0),
+        orientation="stored" if as_stored else "lps",
+        transpose=transpose,
+    )
+
+
+def inherited_recipe(base: ModelCard, channels: Sequence[Channel]) -> Recipe:
+    """Fine-tuning shows the weights the kind of input that they know."""
+    if len(base.channels) != len(channels):
+        raise Refused(
+            f"The model to fine-tune takes {len(base.channels)} channel(s),"
+            f" but the dataset has {len(channels)}."
+        )
+    for scheme, channel in zip(base.recipe.normalisation, channels, strict=True):
+        if isinstance(scheme, CtNormalisation) and channel.modality not in ("CT", "unknown"):
+            raise Refused(
+                f"The model to fine-tune takes CT, but the dataset is {channel.modality}."
+            )
+    return base.recipe

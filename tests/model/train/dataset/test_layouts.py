@@ -1,0 +1,145 @@
+"""However a dataset is saved, the same voxels and classes reach the cache."""
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from model.train.options import Options
+from model.train.patches.cache import Cache
+from model.train.preparing import plan_run, prepare_run
+from model.train.run import IGNORED, Run
+from tests.model.images import write_dicom
+from tests.model.train.datasets import (
+    CPU,
+    edit_voxels,
+    make_case,
+    plan_for,
+    save,
+    write_dataset,
+    write_segments,
+)
+
+COUNT = 3
+V2 = {"channel_names": {"0": "CTA"}, "labels": {"background": 0, "vessel": 1, "plaque": 2}}
+NAMED = {"modality": {"0": "CT"}, "labels": {"0": "background", "1": "Vessel", "2": "Plaque"}}
+LISTED = NAMED | {
+    "training": [
+        {"image": f"./imagesTr/c{n}.nii.gz", "label": f"./labelsTr/c{n}.nii.gz"}
+        for n in range(COUNT)
+    ]
+}
+
+
+def nnunet_v2(root):
+    write_dataset(root, COUNT, "imagesTr/c{}_0000.nii.gz", "labelsTr/c{}.nii.gz", V2)
+
+
+def nnunet_v1(root):
+    write_dataset(root, COUNT, "imagesTr/c{}_0000.nii.gz", "labelsTr/c{}.nii.gz", LISTED)
+
+
+def decathlon_from_a_mac(root):
+    write_dataset(root, COUNT, "imagesTr/c{}.nii.gz", "labelsTr/c{}.nii.gz", NAMED)
+    (root / "imagesTr/._c0.nii.gz").write_bytes(b"resource fork")
+    (root / "labelsTr/notes.txt").write_text("drawn in 2024")
+
+
+def plain_with_role_words(root):
+    write_dataset(root, COUNT, "Images/img_c{}.mha", "Labels/c{}_seg.nrrd")
+    return {"preset": "carotid"}
+
+
+def plaque_numbered_first(root):
+    write_dataset(root, COUNT)
+    for path in (root / "labels").iterdir():
+        edit_voxels(path, lambda voxels: np.uint8([0, 7, 1])[voxels])
+    return {"labels": "1=plaque, 7=vessel"}
+
+
+def stored_in_other_orientations(root):
+    for number in range(COUNT):
+        image, labels = make_case(number)
+        save(sitk.DICOMOrient(image, "RAS"), root / f"images/c{number}.nii")
+        save(sitk.DICOMOrient(labels, "PIL"), root / f"labels/c{number}.nii")
+    return {"preset": "carotid"}
+
+
+def dicom_with_slicer_segments(root):
+    (root / "images").mkdir(parents=True)
+    for number in range(COUNT):
+        image, labels = make_case(number)
+        write_dicom(image, root / f"images/c{number}")
+        drawn = {"Plaque": 2, "vessel": 1} if number % 2 else {"Vessel": 1, "plaque_1": 2}
+        write_segments(labels, root / f"labels/c{number}.seg.nrrd", drawn)
+
+
+def prepared(root, **flags):
+    options, run = Options(test_share=0, **flags), Run(root / "model")
+    dataset, plan = plan_run(root, options, CPU)
+    prepare_run(run, dataset, plan, options, CPU)
+    return plan, Cache(run.cache)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        nnunet_v2,
+        nnunet_v1,
+        decathlon_from_a_mac,
+        plain_with_role_words,
+        plaque_numbered_first,
+        stored_in_other_orientations,
+        dicom_with_slicer_segments,
+    ],
+)
+def test_every_layout_gives_the_same_carotid_cases(write, tmp_path):
+    plan, cache = prepared(tmp_path, **write(tmp_path) or {})
+
+    assert plan.card.is_carotid
+    assert plan.card.regions == {"foreground": (1, 2)}
+    (scheme,) = plan.card.recipe.normalisation
+    for number in range(COUNT):
+        voxels, labels = map(sitk.GetArrayFromImage, make_case(number))
+        expected = (voxels.clip(scheme.low, scheme.high) - scheme.mean) / scheme.sd
+        np.testing.assert_allclose(cache.image(f"c{number}")[0], expected, atol=2e-3)
+        np.testing.assert_array_equal(cache.classes(f"c{number}"), labels)
+
+
+def test_channels_are_matched_by_name_and_not_by_sorted_order(tmp_path):
+    for number in range(COUNT):
+        image, labels = make_case(number)
+        save(labels, tmp_path / f"labels/c{number}-seg.nii")
+        for ending in ("t1n", "t1c", "t2w", "t2f"):
+            channel = image * -1 if ending == "t2f" else image
+            save(channel, tmp_path / f"images/c{number}/c{number}-{ending}.nii")
+
+    plan, cache = prepared(tmp_path, preset="brats")
+
+    assert [channel.name for channel in plan.card.channels] == ["t2w", "t2f", "t1n", "t1c"]
+    inside = cache.image("c0")[:, cache.classes("c0") == 1].mean(1)
+    assert (inside > 0).tolist() == [True, False, True, True]
+    assert plan.card.regions == {
+        "whole_tumour": (1, 2, 3),
+        "tumour_core": (1, 3),
+        "enhancing_tumour": (3,),
+    }
+
+
+def test_a_plain_folder_names_its_channels_and_labels_after_what_it_holds(tmp_path):
+    for ending in ("adc", "t2"):
+        write_dataset(tmp_path, COUNT, f"images/c{{}}_{ending}.nii")
+    card = plan_for(tmp_path).card
+    assert [(c.name, c.modality) for c in card.channels] == [("adc", "MR"), ("t2", "MR")]
+    assert card.labels == {1: "label_1", 2: "label_2"}
+
+
+def test_regions_and_the_ignore_label_of_nnunet_v2(tmp_path):
+    labels = {"background": 0, "organ": [1, 2], "tumour": 2, "ignore": 3}
+    write_dataset(tmp_path, COUNT, about={"labels": labels})
+    edit_voxels(tmp_path / "labels/c0.nii", lambda v: np.concatenate([v[:-2], v[-2:] * 0 + 3]))
+
+    plan, cache = prepared(tmp_path)
+
+    assert plan.card.labels == {1: "label_1", 2: "tumour"}
+    assert plan.card.regions == {"organ": (1, 2)}
+    assert (cache.classes("c0")[-2:] == IGNORED).all()
