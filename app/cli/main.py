@@ -1,5 +1,6 @@
 """The `bisegmamba` command."""
 
+import io
 import sys
 
 import typer
@@ -26,6 +27,8 @@ cli.command("import")(import_checkpoint)
 
 def main(arguments: list[str] | None = None) -> None:
     """What cannot be used ends the program with status 2 and one sentence."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an accent must not end a cohort
     try:
         cli(arguments, prog_name="bisegmamba")
     except (Refused, OSError) as error:

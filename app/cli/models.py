@@ -84,10 +84,9 @@ def evaluate(
 
     Gives Dice, HD95 and volume error for each case and label.
     """
-    from model.train.evaluate.folders import evaluate_folders
-
     from app.cli.progress import counting
     from model.folder import find_model
+    from model.train.evaluate.folders import evaluate_folders
     from model.train.evaluate.output import format_summary, save_evaluation
 
     card = find_model(model, models_dir).card if model else None

@@ -8,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 
 from model.errors import Refused
+from model.scans.entry import file_entry, identify
 from model.scans.formats.header import VOLUME_KINDS, read_header
 from model.scans.limits import check_files
 from model.scans.scan import ScanFile
-from model.scans.sources import file_entry, identify, walk
+from model.scans.sources import walk
 
 SCAN_SUFFIX = re.compile(
     r"\.(nii|nrrd|nhdr|mha|mhd|zip|tar|tgz|7z|rar)(\.(gz|bz2|xz))?$", re.IGNORECASE

@@ -1,8 +1,9 @@
 """Runs a cohort, on this machine or on a service, and writes its table."""
 
 import errno
+import shutil
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -20,6 +21,8 @@ from app.cohort.record import TABLE_FILE, Record, assign_folders, load_records
 from model.errors import Refused
 from model.report.saved import read_report
 from model.report.schema import REPORT_FILE
+
+_DRAFT = ".bisegmamba-draft-"
 
 
 @dataclass
@@ -44,6 +47,8 @@ class Cohort:
             raise Refused(f"Another run is writing to {self.out}.") from error
 
     def _run(self, cases: list[Case]) -> list[Outcome]:
+        for draft in self.out.glob(f"{_DRAFT}*"):  # of a run that was killed
+            shutil.rmtree(draft)
         records = load_records(self.out)
         assigned = assign_folders(cases, self.out, records)
         self._check_weights({folder: records[folder] for folder in assigned if folder in records})
@@ -61,14 +66,17 @@ class Cohort:
         finally:
             self._stop.set()
             pool.shutdown(cancel_futures=True)
-            for folder, record in load_records(self.out).items():
-                if folder not in outcomes and is_whole(folder):
-                    outcomes[folder] = _attempt(
-                        folder, record.case, partial(reopen, folder, record)
-                    )
-            order = {**dict.fromkeys(assigned), **outcomes}
-            write_table([outcomes[f] for f in order if f in outcomes], self.out / TABLE_FILE)
+            self._tabulate(outcomes, first=assigned)
         return [outcomes[folder] for folder in assigned]
+
+    def _tabulate(self, outcomes: dict[Path, Outcome], first: Iterable[Path]) -> None:
+        """Adds every other result in `out`: of earlier runs, or not reached by this one."""
+        rows = dict.fromkeys(first) | outcomes
+        for folder, record in load_records(self.out).items():
+            if folder not in outcomes and is_whole(folder):
+                rows[folder] = _attempt(folder, record.case, partial(reopen, folder, record))
+        if any(rows.values()):
+            write_table([row for row in rows.values() if row], self.out / TABLE_FILE)
 
     def _check_weights(self, records: dict[Path, Record]) -> None:
         """Refuses before any work, rather than leave a table that mixes two models unasked."""
@@ -94,14 +102,14 @@ class Cohort:
         record = records.get(folder)
         if record is None or self._must_redo(folder, case, record):
             return self._segment(folder, case, record)
-        case = replace(case, series=record.case.series)
+        case = replace(case, series=case.series or record.case.series)
         if (record.case, record.stamp) != (case, case.stamp):
             record = replace(record, case=case, stamp=case.stamp)
             record.save(folder)
         return reopen(folder, record, self.exports)
 
     def _must_redo(self, folder: Path, case: Case, record: Record) -> bool:
-        change = other_input(record, case)
+        change = other_input(folder, record, case)
         if edited_mask(folder, record):
             if change:
                 raise Refused(f"The mask in {folder} was edited, so it is kept, but {change}.")
@@ -118,7 +126,7 @@ class Cohort:
                 raise Stopped("The run was interrupted.")
             self.on_progress(case, stage, fraction)
 
-        with TemporaryDirectory(prefix=".draft-", dir=self.out) as scratch:
+        with TemporaryDirectory(prefix=_DRAFT, dir=self.out) as scratch:
             draft = Path(scratch) / "result"
             scan = self.backend.segment(case, draft, progress)
             if record and edited_mask(folder, record):

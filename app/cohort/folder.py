@@ -36,13 +36,16 @@ def is_whole(folder: Path) -> bool:
     return (folder / MASK_FILE).exists() and (folder / REPORT_FILE).exists()
 
 
-def other_input(record: Record, case: Case) -> str | None:
+def other_input(folder: Path, record: Record, case: Case) -> str | None:
     """How the scan differs from the one that was segmented, if it does."""
-    # A scan that needed no rule had one series, so a rule added for the others leaves it alone.
-    if record.case.series and case.series and record.case.series != case.series:
-        return "another series is asked for"
     if record.stamp != case.stamp and record.digest != case.digest:
         return "the scan's files have changed"
+    if case.series not in (None, record.case.series) and (folder / REPORT_FILE).exists():
+        # Another rule may well pick the same series.
+        result = SavedResult(folder, case.sources, case.series)
+        before, now = result.report.scan, result.scan.describe()
+        if any(now[key] != before[key] for key in ("series", "affine_lps_mm", "value_range")):
+            return "another series is asked for"
     return None
 
 

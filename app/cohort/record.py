@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
@@ -80,6 +81,7 @@ def _moved_from(case: Case, records: dict[Path, Record]) -> Path | None:
     for folder, record in records.items():
         before = record.case
         related = before.id == case.id or before.path == case.path.parent
-        if related and all(map(Path.exists, case.sources)) and record.digest == case.digest:
-            return folder
+        with suppress(Refused, OSError):  # it cannot be read, which its turn will show
+            if related and record.digest == case.digest:
+                return folder
     return None

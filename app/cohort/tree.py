@@ -9,9 +9,8 @@ from app.cohort.listing import LIST_SUFFIXES
 from app.cohort.record import RECORD_FILE
 from app.cohort.studies import Study, merge_studies, studies_among
 from model.errors import Refused
-from model.scans.entry import Kind
+from model.scans.entry import Kind, file_entry, identify
 from model.scans.formats.header import VOLUME_KINDS
-from model.scans.sources import file_entry, identify
 
 
 @dataclass

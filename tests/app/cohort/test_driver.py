@@ -8,6 +8,7 @@ import pytest
 import SimpleITK as sitk
 from filelock import FileLock
 
+from app.cli import watch
 from model.segmenter import Segmenter
 from tests.app.cli.running import refusal, run, succeed, table
 from tests.app.cohort.files import nifti, series, voxels
@@ -148,6 +149,33 @@ def test_a_mask_is_replaced_only_when_told(tmp_path, out, segment):
     assert not np.array_equal(mask_of(out / "a"), first)
     assert table(out)["a"]["model"] == "second"
     assert not (out / "a/mask.seg.nrrd").exists()
+
+
+def test_a_new_series_rule_counts_only_where_it_picks_another_series(tmp_path, out, segment):
+    series(tmp_path / "p/a", number=1, SeriesDescription="Native")
+    series(tmp_path / "p/b", number=2, SeriesDescription="CTA")
+    scans = tmp_path / "p", nifti(tmp_path / "n.nii")
+    succeed(*segment(*scans, "--series", "2"))
+    for rule in (("--series", "cta"), ()):
+        assert succeed(*segment(*scans, *rule)).count("already done") == 2
+    refusal(*segment(*scans, "--series", "native"))
+    assert [row["status"] for row in table(out).values()] == ["failed", "succeeded"]
+    assert "another series" in table(out)["p"]["error"]
+
+
+def test_an_interrupted_run_keeps_its_table_and_resumes(tmp_path, out, segment, monkeypatch):
+    scans = [nifti(tmp_path / f"{name}.nii") for name in "abcdefgh"]
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(watch, "_lines", interrupt)
+        assert run(*segment(*scans)).status == 130
+    done = set(table(out))
+    assert done == {path.parent.name for path in out.rglob("mask.nii.gz")}
+    assert 0 < len(done) < len(scans)
+    assert succeed(*segment(*scans)).count("already done") == len(done)
 
 
 def test_channels_give_one_mask_whatever_their_order_or_naming(tmp_path, out, segment):

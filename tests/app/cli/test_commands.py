@@ -1,0 +1,105 @@
+import json
+import os
+import pty
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pytest
+
+from tests.app.cli.running import refusal, succeed, table
+from tests.app.cohort.files import nifti, series
+from tests.model.tiny import tiny_model
+
+COMMAND = Path(sys.executable).with_name("bisegmamba")
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models") / "toy"
+    return tiny_model(folder, labels={1: "inner", 2: "outer"}, synthetic=True)
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["segment", "--help"]])
+def test_help_imports_nothing_heavy(arguments):
+    ran = subprocess.run(
+        [sys.executable, "-X", "importtime", COMMAND, *arguments], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert "Usage: bisegmamba" in ran.stdout
+    assert "typer" in imported
+    assert not imported & {"torch", "numpy", "fastapi", "httpx"}
+
+
+def test_a_terminal_gets_progress_bars_and_stdout_stays_plain(tmp_path):
+    ours, theirs = pty.openpty()
+    ran = subprocess.run(
+        [COMMAND, "phantom", "--seed", "1", "--out", tmp_path],
+        stdout=subprocess.PIPE,
+        stderr=theirs,
+        env=os.environ | {"TERM": "xterm"},
+        text=True,
+    )
+    os.close(theirs)
+    assert b"Drawing" in os.read(ours, 4096)
+    os.close(ours)
+    assert ran.stdout == f"{tmp_path / 'scan.nii.gz'}\n"
+
+
+def test_refusals_are_one_sentence(tmp_path, model):
+    scan, junk, out = nifti(tmp_path / "a.nii"), tmp_path / "junk.nii", tmp_path / "out"
+    junk.write_text("junk")
+    assert "no model 'nope'" in refusal("segment", scan, "--model", "nope", "--out", out)
+    assert "no file or folder" in refusal("segment", out, "--model", model, "--out", out)
+    assert "scan was found" in refusal("segment", junk, "--model", model, "--out", out)
+    assert str(junk) in refusal("segment", scan, "--model", model, "--out", junk)
+    assert "already exists" in refusal("inspect", scan, "--save", junk)
+    assert "must end in" in refusal("inspect", scan, "--save", out / "a.mha")
+    assert "no file or folder" in refusal("inspect", tmp_path / "two\nlines")
+    assert "A mask must be" in refusal("measure", junk, "--scan", scan, "--model", model)
+    assert refusal("import", junk, "--preset", "acdc", "--out", out)
+    assert junk.read_text() == "junk"
+
+
+def test_measure_and_evaluate_take_what_segment_wrote(tmp_path, model):
+    scan, out = nifti(tmp_path / "a.nii.gz"), tmp_path / "out"
+    succeed("segment", scan, "--model", model, "--out", out)
+    report = json.loads(succeed("measure", out / "a/mask.nii.gz", "--scan", scan, "--model", model))
+    mask = np.asarray(nibabel.load(out / "a/mask.nii.gz").dataobj)
+    assert report["volumes_ml"] == {
+        "inner": (mask == 1).sum() / 1000,
+        "outer": (mask == 2).sum() / 1000,
+    }
+
+    (tmp_path / "true").mkdir()
+    shutil.copy(out / "a/mask.nii.gz", tmp_path / "true/a.nii.gz")
+    assert "inner" in succeed("evaluate", out, tmp_path / "true", "--out", tmp_path / "scores")
+    assert json.loads(succeed("evaluate", out, tmp_path / "true", "--json"))
+    assert (tmp_path / "scores/cases.csv").exists()
+
+
+def test_models_lists_installed_and_bundled_ones(model):
+    assert "toy (synthetic" in succeed("models", "--models-dir", model.parent)
+    listed = json.loads(succeed("models", "--models-dir", model.parent, "--json"))
+    assert (listed[0]["name"], listed[0]["labels"]) == ("toy", {"1": "inner", "2": "outer"})
+
+
+def test_every_output_of_a_synthetic_model_says_so(tmp_path, model):
+    scans, out = (series(tmp_path / "ct"), nifti(tmp_path / "n.nii")), tmp_path / "out"
+    assert "synthetic" in succeed(
+        "segment", *scans, "--model", model, "--out", out, "--export", "all"
+    )
+    assert table(out)["ct"]["synthetic"] == "true"
+    outputs = {path.name for path in (out / "ct").iterdir()} - {"case.json"}
+    volumes = {"mask.nii.gz", "uncertainty.nii.gz"}
+    assert outputs == {*volumes, "report.json", "report.html", "mask.seg.nrrd", "seg.dcm", "sr.dcm"}
+    for name in outputs:
+        path = out / "ct" / name
+        content = (
+            bytes(nibabel.load(path).header["descrip"]) if name in volumes else path.read_bytes()
+        )
+        assert b"synthetic" in content.lower(), name
+    assert not list((out / "n").glob("*.dcm"))
