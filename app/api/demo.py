@@ -23,6 +23,6 @@ def make_sample(store: JobStore) -> Path:
 
 def _write_phantom(path: Path) -> None:
     from model.scans.write import write_nifti
-    from model.train.phantom.dataset import make_phantom
+    from model.train.phantom.make import make_phantom
 
     write_nifti(make_phantom(SAMPLE_SEED).scan, path, description="synthetic phantom")

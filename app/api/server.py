@@ -13,6 +13,7 @@ from app.api.gateway import Gateway, open_gateway
 from app.api.settings import GatewaySettings
 from model.errors import Refused
 
+EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # and the one that a link can name
 SHUTDOWN_TIMEOUT_S = 5  # for uploads and downloads under way
 
 
@@ -35,7 +36,8 @@ class _Server(uvicorn.Server):
 def run(settings: GatewaySettings) -> None:
     refuse_open_access(settings)
     with _listen(settings.host, settings.port) as listener, open_gateway(settings) as gateway:
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        host = EVERY_ADDRESS.get(settings.host, settings.host)
+        host = f"[{host}]" if ":" in host else host
         url = f"http://{host}:{listener.getsockname()[1]}"
         lines = [f"BiSegMamba is at {url} and its API reference at {url}/docs"]
         if settings.demo:

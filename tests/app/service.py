@@ -1,4 +1,5 @@
-"""A real service in real processes, started with the commands that users type.
+"""A real service in real processes, started with the commands that users type. Its log is
+service.log in the folder that it is given.
 
 with running_service(tmp_path, models_dir=models) as service:
     job = service.segment(scan, model="hippocampus")
@@ -35,10 +36,12 @@ def running_service(folder, *, celery_workers=0, flags=(), env=None, wait=True, 
         if wait:
             service.wait_ready(celery_workers or 1)
         yield service
+    except BaseException:
+        print(service.log()[-6000:])
+        raise
     finally:
         service.kill_everything()
         service.client.close()
-        print(service.log()[-6000:])  # which pytest shows when a test fails
 
 
 def eventually(condition, timeout_s=PATIENCE_S):
