@@ -126,7 +126,7 @@ def _parallel(diameter_mm: Floats) -> Flags:
 
 
 def _skull_base_mm(vessel: Vessel, distance_mm: Floats) -> float:
-    """Where the internal carotid, well above the bulb, first turns aside as it does in the skull."""
+    """Where the internal carotid, well above the bulb, turns aside as it does in the skull."""
     tangents = vessel.line.tangents
     course = tangents[(distance_mm > -20) & (distance_mm < 40)].mean(axis=0)
     turned = (distance_mm > 45) & (tangents @ course < 0.4 * np.linalg.norm(course))
