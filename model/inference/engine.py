@@ -2,6 +2,7 @@
 
 import copy
 import logging
+from collections import defaultdict
 from dataclasses import dataclass
 from math import prod
 
@@ -11,6 +12,7 @@ from torch import Tensor
 from model.errors import Refused
 from model.kernels.backend import allowing, shared_memory
 from model.kernels.lazy import channels_last
+from model.kernels.recycle import Spares, recycling
 from model.kernels.selfcheck import PLAIN, Mode, fastest_sound_mode
 from model.network.bisegmamba import BiSegMamba
 from model.network.config import Triple
@@ -40,6 +42,7 @@ class Engine:
         self._shape = (network.config.in_channels, *window)
         self._mode: Mode | None = None if self.device.type == "cuda" else PLAIN
         self._graph: _Graph | None = None
+        self._spares: Spares = defaultdict(list)
         batch = _BATCH_VOXELS.get(self.device.type, 0) // prod(window)
         if self.device.type == "cuda":  # half of the card is left for the scan
             need = _BYTES_PER_FEATURE * network.config.widths[0] * prod(window)
@@ -72,10 +75,12 @@ class Engine:
                 logits = self._replay(windows)
         else:
             logits = self._forward(windows, self._mode or PLAIN)
+        if self._mode and "triton" not in self._mode.paths:
+            logits = logits.float()  # which keeps blending off Triton too
         return self._mended(windows, logits)
 
     def _forward(self, windows: Tensor, mode: Mode) -> Tensor:
-        with allowing(mode.paths):
+        with allowing(mode.paths), recycling(self._spares):
             return channels_last(self._network(windows.to(mode.dtype)))
 
     def _replay(self, windows: Tensor) -> Tensor:

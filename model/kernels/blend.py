@@ -17,6 +17,8 @@ def blend(logits: Tensor, weight: Tensor, volume: Tensor, corner: Triple, softma
         from model.kernels import blend_triton
 
         return blend_triton.blend(logits.contiguous(), weight.contiguous(), window, softmax)
-    # Softmax over a short last axis is several times slower than over a leading one.
-    value = logits.movedim(-1, 0).float()
-    window.movedim(-1, 0).addcmul_(value.softmax(0) if softmax else value, weight)
+    # A last axis shorter than a vector register is several times slower than a leading one.
+    axis = 0 if logits.shape[-1] < 16 else 3
+    value = logits.movedim(-1, axis).float()
+    value = value.softmax(axis) if softmax else value
+    window.movedim(-1, axis).addcmul_(value, weight.unsqueeze(axis))

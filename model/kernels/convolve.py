@@ -1,5 +1,8 @@
 """Dense convolutions, zero-padded so that only a stride changes the size."""
 
+from collections.abc import Sequence
+
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -7,6 +10,7 @@ from model.kernels import backend
 from model.kernels.layouts import cast, dense, laid_out, taps
 from model.kernels.lazy import Lazy, Map, Triple, channels_first, channels_last, lazy, same_padding
 from model.kernels.norm import realise
+from model.kernels.slabs import by_slabs
 
 
 def convolve(
@@ -25,8 +29,33 @@ def convolve(
             return stem_triton.stem(realise(x), laid_out(taps, weight, x.raw.dtype))
         if conv3_triton.accepts(x, weight):
             return Lazy(conv3_triton.conv3(x, laid_out(taps, weight, x.raw.dtype)))
-    padding = same_padding(weight.shape[2:], dilation)
-    weight = laid_out(dense, weight, x.raw.dtype)
+    if torch.is_grad_enabled() and needs_fp32_gradient(x.raw, weight.shape[2:], dilation):
+        return Lazy(
+            library_convolve(
+                Lazy(realise(x).float()), weight, bias, stride, dilation
+            ).raw.bfloat16()
+        )
     bias = None if bias is None else cast(bias, x.raw)
-    y = F.conv3d(channels_first(realise(x)), weight, bias, stride, padding, dilation)
-    return Lazy(channels_last(y))
+    return library_convolve(x, laid_out(dense, weight, x.raw.dtype), bias, stride, dilation)
+
+
+def library_convolve(
+    x: Lazy, weight: Tensor, bias: Tensor | None, stride: Triple, dilation: int
+) -> Lazy:
+    """The weight is already in x's precision. Its shape tells how many groups there are."""
+    halo, *in_plane = same_padding(weight.shape[2:], dilation)
+    groups = x.channels // weight.shape[1]
+
+    def compute(value: Tensor, padding: int = 0) -> Tensor:
+        y = F.conv3d(
+            channels_first(value), weight, bias, stride, (padding, *in_plane), dilation, groups
+        )
+        return channels_last(y)
+
+    return by_slabs(compute, [x], max(x.channels, len(weight)), halo, stride[0])
+
+
+def needs_fp32_gradient(x: Tensor, kernel: Sequence[int], dilation: int) -> bool:
+    """oneDNN's bf16 weight gradient is garbage for a map smaller than the kernel (torch 2.13)."""
+    small = any(side <= dilation * (k - 1) for side, k in zip(x.shape[1:4], kernel, strict=True))
+    return small and x.is_cpu and x.dtype == torch.bfloat16

@@ -4,24 +4,25 @@ from math import gcd
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from model.kernels import backend
+from model.kernels.convolve import library_convolve, needs_fp32_gradient
 from model.kernels.layouts import laid_out, taps
-from model.kernels.lazy import Lazy, Map, channels_first, channels_last, same_padding
+from model.kernels.lazy import Lazy, Map, channels_first, lazy, same_padding
 from model.kernels.norm import realise
 
 
 def depthwise(x: Map, weight: Tensor, dilation: int = 1) -> Lazy:
     """weight is [C, 1, kz, ky, kx]."""
-    x, fused = realise(x), False
-    if backend.on_triton(x):
+    x, fused = lazy(x), False
+    if backend.on_triton(x.raw):
         from model.kernels import depthwise_triton
 
-        fused = depthwise_triton.accepts(x, weight)
-    dtype = weight.dtype if torch.is_grad_enabled() else x.dtype
-    return Lazy(_Depthwise.apply(x, laid_out(taps, weight, dtype), dilation, fused))
+        fused = depthwise_triton.accepts(x.raw, weight)
+    if torch.is_grad_enabled():
+        return Lazy(_Depthwise.apply(realise(x), taps(weight, weight.dtype), dilation, fused))
+    return _convolve(x, laid_out(taps, weight, x.raw.dtype), dilation, fused)
 
 
 class _Depthwise(torch.autograd.Function):
@@ -31,23 +32,22 @@ class _Depthwise(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor, dilation: int, fused: bool) -> Tensor:
         ctx.save_for_backward(x, weight)
         ctx.options = dilation, fused
-        return _convolve(x, weight, dilation, fused)
+        return _convolve(Lazy(x), weight, dilation, fused).raw
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), dy = ctx.saved_tensors, dy.contiguous()
-        dx = _convolve(dy, weight.flip(0, 1, 2), *ctx.options)
+        dx = _convolve(Lazy(dy), weight.flip(0, 1, 2), *ctx.options).raw
         return dx, _weight_gradient(x, dy, weight.shape[:3], *ctx.options), None, None
 
 
-def _convolve(x: Tensor, weight: Tensor, dilation: int, fused: bool) -> Tensor:
+def _convolve(x: Lazy, weight: Tensor, dilation: int, fused: bool) -> Lazy:
     if fused:
         from model.kernels import depthwise_triton
 
-        return depthwise_triton.depthwise(x, weight, dilation)
-    padding, weight = same_padding(weight.shape[:3], dilation), weight.movedim(-1, 0)[:, None]
-    y = F.conv3d(channels_first(x), weight.to(x.dtype), None, 1, padding, dilation, len(weight))
-    return channels_last(y)
+        return Lazy(depthwise_triton.depthwise(realise(x), weight, dilation))
+    weight = weight.movedim(-1, 0)[:, None].to(x.raw.dtype)
+    return library_convolve(x, weight, None, (1, 1, 1), dilation)
 
 
 def _weight_gradient(x: Tensor, dy: Tensor, size: torch.Size, dilation: int, fused: bool) -> Tensor:
@@ -55,6 +55,8 @@ def _weight_gradient(x: Tensor, dy: Tensor, size: torch.Size, dilation: int, fus
         from model.kernels import depthwise_triton
 
         return depthwise_triton.weight_gradient(x, dy, size, dilation)
+    if needs_fp32_gradient(x, size, dilation):
+        x, dy = x.float(), dy.float()
     # Libraries have no quick kernel for this. The diagonal of a grouped convolution's gradient
     # is 16 times the arithmetic, and still several times faster.
     channels, padding = x.shape[-1], same_padding(size, dilation)

@@ -7,6 +7,7 @@ consumer scales, shifts and activates while it loads.
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -37,6 +38,13 @@ class Lazy(NamedTuple):
     def channels(self) -> int:
         return self.raw.shape[-1]
 
+    def value(self) -> Tensor:
+        """What it stands for, in plain torch."""
+        if self.norm is None:
+            return activate(self.raw, self.act)
+        scale, shift = self.norm[:, :, None, None, None].unbind(1)
+        return activate(torch.addcmul(shift, self.raw, scale), self.act, True).to(self.raw.dtype)
+
 
 Map = Tensor | Lazy
 
@@ -45,15 +53,21 @@ def lazy(x: Map) -> Lazy:
     return x if isinstance(x, Lazy) else Lazy(x)
 
 
-def activate(x: Tensor, act: Activation) -> Tensor:
+def activate(x: Tensor, act: Activation, inplace: bool = False) -> Tensor:
     match act:
         case "relu":
-            return F.relu(x)
+            return F.relu(x, inplace)
         case "leaky":
-            return F.leaky_relu(x, 0.01)
+            return F.leaky_relu(x, 0.01, inplace)
         case "gelu":
             return F.gelu(x)
     return x
+
+
+def plane_sums(x: Tensor) -> Tensor:
+    """Sums of x and its square, one part for each plane."""
+    planes = x.flatten(2, 3).float()
+    return torch.stack([planes.sum(2), planes.square().sum(2)], 2)
 
 
 def channels_first(x: Tensor) -> Tensor:

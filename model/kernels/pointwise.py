@@ -9,7 +9,7 @@ from torch import Tensor
 from model.kernels import backend
 from model.kernels.layouts import cast, laid_out
 from model.kernels.lazy import Lazy, Map, lazy
-from model.kernels.norm import realise
+from model.kernels.slabs import by_slabs
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -26,24 +26,31 @@ def pointwise(inputs: Sequence[Map], weight: Tensor, bias: Tensor | None = None)
         if pointwise_triton.accepts(maps, len(weight)):
             matrices = laid_out(_by_input, weight, len(maps), first.dtype)
             return pointwise_triton.pointwise(maps, matrices, bias)
-    joined = torch.cat([realise(x) for x in maps], -1) if maps[1:] else realise(maps[0])
-    return Lazy(linear(joined, weight, bias))
+
+    def compute(*values: Tensor) -> Tensor:
+        return linear(torch.cat(values, -1) if values[1:] else values[0], weight, bias)
+
+    return by_slabs(compute, maps, max(weight.shape))
 
 
 def upsample(x: Map, weight: Tensor) -> Lazy:
     """Gives each voxel kz * ky * kx children; weight is [K, N, kz, ky, kx]."""
     x = lazy(x)
     channels, kz, ky, kx = weight.shape[1:]
-    children = laid_out(_by_child, weight, x.raw.dtype)
     if backend.infers_on_triton(x.raw):
         from model.kernels import pointwise_triton
 
-        if pointwise_triton.accepts([x], channels, len(children)):
+        if pointwise_triton.accepts([x], channels, kz * ky * kx):
+            children = laid_out(_by_child, weight, x.raw.dtype)
             return pointwise_triton.pointwise([x], children, up=(kz, ky, kx))
-    b, d, h, w, _ = x.raw.shape
-    y = (realise(x) @ children.transpose(0, 1).flatten(1)).view(b, d, h, w, kz, ky, -1)
-    y = y.permute(0, 1, 4, 2, 5, 3, 6)
-    return Lazy(y.reshape(b, d * kz, h * ky, w * kx, channels).contiguous())
+    matrix = laid_out(_children_side_by_side, weight, x.raw.dtype)
+
+    def compute(value: Tensor) -> Tensor:
+        b, d, h, w, _ = value.shape
+        y = (value.flatten(0, 3) @ matrix).view(b, d, h, w, kz, ky, -1).permute(0, 1, 4, 2, 5, 3, 6)
+        return y.reshape(b, d * kz, h * ky, w * kx, channels).contiguous()
+
+    return by_slabs(compute, [x], max(matrix.shape))
 
 
 def _by_input(weight: Tensor, inputs: int, dtype: torch.dtype) -> Tensor:
@@ -52,3 +59,7 @@ def _by_input(weight: Tensor, inputs: int, dtype: torch.dtype) -> Tensor:
 
 def _by_child(weight: Tensor, dtype: torch.dtype) -> Tensor:
     return weight.to(dtype).flatten(2).permute(2, 0, 1).contiguous()
+
+
+def _children_side_by_side(weight: Tensor, dtype: torch.dtype) -> Tensor:
+    return weight.to(dtype).movedim(1, -1).flatten(1)
