@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from math import inf
 from pathlib import Path
 from time import monotonic
 
@@ -14,7 +15,7 @@ from model.errors import Refused
 from model.folder import CARD_FILE, WEIGHTS_FILE, save_model
 from model.inference.windows import place_windows
 from model.network import BiSegMamba
-from model.train.console import bar, clock, say
+from model.train.console import Bar, bar, clock, say
 from model.train.loop import processes
 from model.train.loop.fit import Fit, Position
 from model.train.loop.validation import score_volumes
@@ -23,7 +24,8 @@ from model.train.patches.cache import Cache
 from model.train.run import Plan, Run
 
 FORWARD_SHARE = 0.35  # of a step's time for each of its windows
-LEAST_TRAINING_SHARE = 0.5  # of --minutes, however long preparing and scoring take
+LEAST_TRAINING_SHARE = 0.5  # of --minutes, however long preparing takes
+MOST_SCORING_SHARE = 0.15  # of --minutes: no further case is scored after that
 
 
 def check(root: Path, options: Options, device_name: str | None) -> None:
@@ -143,7 +145,9 @@ def _countdown(
     at.setup_seconds = at.setup_seconds or monotonic() - started
 
     def seconds_left(step_seconds: float) -> float:
-        scoring = windows / plan.batch * step_seconds * FORWARD_SHARE
+        scoring = min(
+            windows / plan.batch * step_seconds * FORWARD_SHARE, total * MOST_SCORING_SHARE
+        )
         return max(total - at.setup_seconds - scoring, total * LEAST_TRAINING_SHARE) - at.seconds
 
     return seconds_left
@@ -160,6 +164,15 @@ def _note(at: Position) -> str:
     return f"{note}, loss {last['loss_training']:.3f}, Dice {dice}"
 
 
+def _while_time_allows(plan: Plan, scoring: Bar) -> Iterator[str]:
+    deadline = monotonic() + (plan.schedule.minutes or inf) * 60 * MOST_SCORING_SHARE
+    for case in plan.validation:
+        yield case
+        scoring.advance()
+        if monotonic() > deadline:
+            return
+
+
 def _finish(run: Run, plan: Plan, network: BiSegMamba, device: torch.device) -> None:
     """Scores the weights as they are stored, in half precision, and clears the patients' data."""
     state = {key: value.half().cpu() for key, value in network.state_dict().items()}
@@ -167,11 +180,11 @@ def _finish(run: Run, plan: Plan, network: BiSegMamba, device: torch.device) -> 
     card = plan.card
     if plan.validation:
         with bar("Scoring", len(plan.validation)) as scoring:
-            cases = scoring.progress.track(plan.validation, task_id=scoring.task)
+            cases = _while_time_allows(plan, scoring)
             validation = score_volumes(network, card, Cache(run.cache), cases, device)
         card = card.model_copy(update={"validation": validation})
         scores = ", ".join(f"{name} {dice}" for name, dice in validation.dice.items())
-        say(f"Dice on {validation.cases} validation case(s): {scores}")
+        say(f"Dice on {validation.cases} of {len(plan.validation)} validation cases: {scores}")
     save_model(run.out, card, {key: value.numpy() for key, value in state.items()}, overwrite=True)
     run.first_weights.unlink()
     shutil.rmtree(run.cache)

@@ -90,7 +90,8 @@ def _pair(images: Path, labels: Path, part: Part | None) -> tuple[list[Case], li
     """An image belongs to the label with the longest name that its own begins with."""
     named = [(_LABEL_WORD.sub("", stem(path)), path) for path in _scans_in(labels)]
     known = {name.casefold() for name, _ in named}
-    images_of, problems = defaultdict(list), []
+    images_of: defaultdict[str, list[Path]] = defaultdict(list)
+    problems = []
     for image in _scans_in(images):
         own = stem(image).casefold()
         starts = [*_starts(own), *_starts(_IMAGE_WORD.sub("", own))]

@@ -13,6 +13,7 @@ CASES_TO_COMPARE = 5  # fewer say nothing of what is usual
 OUTLYING_FACTOR = 3  # a volume must be this far from the median, and also
 OUTLYING_DEVIATIONS = 4  # this many robust standard deviations, on a log scale
 USUAL_SHARE = 0.9
+CT_SHARE = 0.75  # the AMOS download has one MRI for every five CTs
 
 
 def check_cases(
@@ -21,12 +22,16 @@ def check_cases(
     read = {case: prints[case.name] for case in cases if case.name in prints}
     known = ", ".join(f"{value} {name}" for value, name in sorted(meaning.names.items()))
     modalities = Counter(one.modality for one in read.values() if one.modality)
+    mostly_ct = sum(one.has_air[0] for one in read.values()) >= CT_SHARE * len(read)
     for case, one in read.items():
         if unknown := sorted(one.labels.keys() - meaning.names.keys()):
             values = ", ".join(map(str, unknown[:10]))
             yield Problem(case.label, f"Unknown value {values}; the labels are {known}.")
         if one.modality and one.modality != (usual := modalities.most_common(1)[0][0]):
             yield Problem(case.images[0], f"It is {one.modality}, but most cases are {usual}.")
+        elif mostly_ct and not one.has_air[0]:
+            text = "Unlike most cases it has no air near -1000, so it may not be CT in HU."
+            yield Problem(case.images[0], text, fatal=False)
     for value, name in meaning.names.items():
         volumes_ml = {
             c: one.labels[value].volume_ml for c, one in read.items() if value in one.labels

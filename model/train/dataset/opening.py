@@ -36,12 +36,17 @@ def open_dataset(root: Path, options: Options) -> Dataset:
     """Says everything that is wrong with the dataset before it refuses it."""
     description = read_description(root)
     cases, problems = find_cases(root, description)
-    listed = read_patients(root / "cases.csv", cases)
+    listed = {}
+    if (table := root / "cases.csv").exists():
+        listed = read_patients(table, cases)
+        if untold := len(cases) - len(listed):
+            text = f"Its columns `case` and `patient` give no patient for {untold} case(s)."
+            problems.append(Problem(table, text, fatal=False))
     split_file = options.split or root / "splits_final.json"
     by_file = bool(options.split) or split_file.exists()
-    if by_file and not any(problem.fatal for problem in problems):
-        listed |= read_patients(split_file, cases)
+    if by_file and not any(problem.fatal for problem in problems):  # it would name unpaired cases
         cases = _as_listed(cases, read_split(split_file, cases), split_file)
+        listed |= read_patients(split_file, cases)
 
     seen = [case for case in cases if case.part != "test"]
     task = TASKS[options.preset] if options.preset else Task()
@@ -53,20 +58,24 @@ def open_dataset(root: Path, options: Options) -> Dataset:
 
     dicom_ids = {name: one.patient for name, one in prints.items() if one.patient}
     patients = group_patients([case.name for case in cases], listed, dicom_ids)
+    return Dataset(
+        description, meaning, _split(cases, patients, options, by_file), patients, prints
+    )
+
+
+def _split(
+    cases: list[Case], patients: Mapping[str, int], options: Options, by_file: bool
+) -> list[Case]:
+    """Draws the parts that neither the folders nor the split file have filled."""
     fixed = {case.name: case.part for case in cases if case.part}
     shares: dict[Part, float] = {
         "val": _share(options.validation_share, "val" in fixed.values()),
         "test": _share(options.test_share, by_file or "test" in fixed.values()),
     }
-    drawn_from = {name: part for name, part in fixed.items() if part != "train"}
-    parts = split_patients(patients, drawn_from, shares, options.seed or 0)
-    if by_file:  # a case stays in training unless its patient was drawn just now
-        held = {patients[name] for name in drawn_from}
-        parts |= {name: part for name, part in fixed.items() if patients[name] in held}
+    parts = split_patients(patients, fixed, shares, options.seed or 0)
     for names in on_two_sides(patients, parts):
         say(f"Warning: {' and '.join(names)} seem to be one patient, but are in different parts.")
-    cases = [replace(case, part=parts[case.name]) for case in cases]
-    return Dataset(description, meaning, cases, patients, prints)
+    return [replace(case, part=parts[case.name]) for case in cases]
 
 
 def _share(asked: float | None, already_held_out: bool) -> float:

@@ -39,18 +39,21 @@ def _name_prefixes(names: Sequence[str]) -> dict[str, str]:
 def split_patients(
     patients: Mapping[str, int], fixed: Mapping[str, Part], shares: Mapping[Part, float], seed: int
 ) -> dict[str, Part]:
-    """Draws each of `shares` from the patients none of whose cases has a `fixed` part.
+    """Draws each of `shares` from the patients who have no `fixed` case outside training.
 
-    A case whose patient is already held out joins them, and the rest are for training.
+    The other cases of a patient who does have one join it, unless they are fixed too.
     """
-    held = {patients[name]: part for name, part in fixed.items()}
-    free = sorted({patient for patient in patients.values() if patient not in held})
+    held = {patients[name]: part for name, part in fixed.items() if part != "train"}
+    free = sorted(set(patients.values()) - held.keys())
     random.Random(seed).shuffle(free)
-    total = len(free)
+    total, drawn = len(free), dict[int, Part]()
     for part, share in shares.items():
         for _ in range(min(max(1, round(share * total)), len(free) - 1) if share else 0):
-            held[free.pop()] = part
-    parts = {name: fixed.get(name) or held.get(one, "train") for name, one in patients.items()}
+            drawn[free.pop()] = part
+    parts: dict[str, Part] = {
+        name: drawn.get(patient) or fixed.get(name) or held.get(patient, "train")
+        for name, patient in patients.items()
+    }
     if "train" not in parts.values():
         raise Refused("No patient is left for training once the others are held out.")
     return parts

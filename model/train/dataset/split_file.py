@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def read_split(path: Path, cases: Sequence[Case]) -> dict[str, Part]:
 
 def read_patients(path: Path, cases: Sequence[Case]) -> dict[str, str]:
     """Each listed case's patient, if the file is a CSV with the columns `case` and `patient`."""
-    if path.suffix.casefold() == ".json" or not path.exists():
+    if path.suffix.casefold() == ".json":
         return {}
     pairs = _by_case_name(_column(path, "patient", optional=True), cases, path, strict=False)
     return {name: patient.casefold() for name, patient in pairs if patient}
@@ -67,16 +68,17 @@ def _json_pairs(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def _column(path: Path, column: str, *, optional: bool = False) -> Iterator[tuple[str, str]]:
+    """Each row's case and `column`, below the first row that names both."""
     try:
-        text = path.read_text(encoding="utf-8-sig").strip()
-        delimiter = max(",;\t", key=text.partition("\n")[0].count)
+        text = path.read_text(encoding="utf-8-sig")
+        delimiter = max(",;\t", key=text.count)
         table = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = [cells for row in table if any(cells := [cell.strip() for cell in row])]
+        rows = iter([[" ".join(cell.split()) for cell in row] for row in table])
     except (OSError, UnicodeError, csv.Error) as error:
         raise Refused(f"{path} cannot be read as CSV in UTF-8: {error}.") from error
-    header = [name.casefold() for name in rows[0]] if rows else []
-    if "case" in header and column in header:
-        for row in (dict(zip(header, row, strict=False)) for row in rows[1:]):
+    headers = ([re.sub(r"[ _]?id$", "", name.casefold()) for name in row] for row in rows)
+    if header := next((names for names in headers if {"case", column} <= {*names}), None):
+        for row in (dict(zip(header, row, strict=False)) for row in rows if any(row)):
             yield row.get("case", ""), row.get(column, "")
     elif not optional:
-        raise Refused(f"The first line of {path} must name the columns `case` and `{column}`.")
+        raise Refused(f"{path} must name the columns `case` and `{column}`.")

@@ -51,7 +51,7 @@ class Patches:
         return [self._cut(rng, on_foreground) for on_foreground in centred], rng
 
     def _cut(self, rng: np.random.Generator, on_foreground: bool) -> Cutout:
-        case = self.cases[rng.integers(len(self.cases))]
+        case = self.cases[int(rng.integers(len(self.cases)))]
         classes, window = self.cache.classes(case), self.recipe.window
         spot = self.cache.spot(case, rng) if on_foreground else None
         corner = draw_corner(rng, classes.shape, window, spot)

@@ -71,11 +71,12 @@ def cut_out(
     margin = np.ceil((reach - half).round(6)).astype(int)
     start, stop = corner - margin, corner + window + margin
     first, last = np.maximum(start, 0), np.minimum(stop, classes.shape)
-    source, target = tuple(map(slice, first, last)), tuple(map(slice, first - start, last - start))
+    source: Any = (..., *map(slice, first, last))
+    target: Any = (..., *map(slice, first - start, last - start))
 
     def box(volume: NDArray[Any]) -> Tensor:
         padded = np.zeros((*volume.shape[:-3], *(stop - start)), volume.dtype)
-        padded[..., *target] = volume[..., *source]
+        padded[target] = volume[source]
         return torch.from_numpy(padded)
 
     if warp is None:

@@ -67,6 +67,7 @@ def make_plan(
     thickness = max(max(window) / window[0], recipe.spacing_mm[0] / min(recipe.spacing_mm))
     names = [name.casefold() for name in labels.values()]
     has_plaque = named == "carotid" and "plaque" in names
+    licences = (about.licence, base.licence if base else None)
 
     return Plan(
         options=options.given(),
@@ -84,7 +85,7 @@ def make_plan(
                 cases=len(prints),
                 **geometry.ranges(recipe),
             ),
-            licence="; ".join(dict.fromkeys(filter(None, (about.licence, base and base.licence)))),
+            licence="; ".join(dict.fromkeys(filter(None, licences))),
             synthetic=about.synthetic,
         ),
         schedule=schedule,

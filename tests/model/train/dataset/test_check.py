@@ -40,6 +40,14 @@ def test_every_problem_is_listed_at_once_by_file(tmp_path, capsys):
     assert "c7" not in said
 
 
+def test_a_scan_in_other_units_among_cts_is_a_warning(tmp_path, capsys):
+    write_dataset(tmp_path, 5)
+    for number in range(4):
+        edit_voxels(tmp_path / f"images/c{number}.nii", lambda v: np.where(v < 0, -1000, v))
+    assert plan_for(tmp_path).card.channels[0].modality == "CT"
+    assert "Warning: images/c4.nii: Unlike most cases it has no air" in capsys.readouterr().err
+
+
 def test_the_test_folder_is_never_opened(tmp_path):
     write_dataset(tmp_path, 4, "imagesTr/c{}.nii", "labelsTr/c{}.nii")
     for folder in ("imagesTs", "labelsTs"):

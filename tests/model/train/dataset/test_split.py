@@ -53,7 +53,7 @@ def test_the_split_follows_the_seed_and_the_listed_patients(tmp_path):
     [
         ("s.json", json.dumps({"train": ["c0", "c1"], "validation": ["c2"], "test": ["c3"]})),
         ("s.json", json.dumps([{"train": ["c0", "c1"], "val": ["c2"]}, {"train": ["c2"]}])),
-        ("s.csv", "case,split\nc0,train\nc1,train\nc2,val\nc3,test\n"),
+        ("s.csv", "Our split,\n\nCase ID,split\nc0,train\nc1,train\nc2,val\nc3,test\n"),
         (
             "s.csv",
             "\ufeffSplit;Case \r\nTrain;c0.nii\r\n;\r\ntraining; C1\r\nVal;images\\c2.nii\r\n",
