@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.grad import conv3d_weight
 
 from model.kernels import backend
 from model.kernels.convolve import library_convolve, needs_fp32_gradient
@@ -62,7 +63,7 @@ def _weight_gradient(x: Tensor, dy: Tensor, size: torch.Size, dilation: int, fus
     channels, padding = x.shape[-1], same_padding(size, dilation)
     group = gcd(channels, 16)
     shape, groups = (channels, group, *size), channels // group
-    blocks = torch.nn.grad.conv3d_weight(
+    blocks = conv3d_weight(
         channels_first(x), shape, channels_first(dy), 1, padding, dilation, groups
     )
     return blocks.unflatten(0, (groups, group)).diagonal(dim1=1, dim2=2).movedim(0, 3).flatten(3)

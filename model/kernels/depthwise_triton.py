@@ -1,5 +1,8 @@
 """Depthwise convolution on Triton. A line of W * C values is flat, so no lane idles for any C."""
 
+# Triton grows tuples at compile time, and takes no annotation on them.
+# mypy: disable-error-code="assignment"
+
 import torch
 import triton
 import triton.language as tl

@@ -35,7 +35,8 @@ def selective_scan(xz: Tensor, order: Tensor, w: ScanWeights) -> Tensor:
         return _fused(xz, order, w)
     ways, tokens = order.shape
     sequences = xz.index_select(1, order.flatten()).view(-1, tokens, xz.shape[-1])
-    y = (_mamba_ssm if on_mamba_ssm else _plain)(*sequences.chunk(2, -1), w)
+    x, z = sequences.chunk(2, -1)
+    y = _mamba_ssm(x, z, w) if on_mamba_ssm else _plain(x, z, w)
     back = order.argsort(1) + tokens * torch.arange(ways, device=order.device)[:, None]
     y = y.reshape(len(xz), ways * tokens, -1).index_select(1, back.flatten())
     return y.unflatten(1, (ways, tokens))

@@ -67,7 +67,7 @@ _MARKS: dict[LocalBlock, str] = {
 
 def authors_key(key: str) -> str:
     for pattern, replacement in _RENAMES:
-        key = re.sub(pattern, replacement, key)  # type: ignore[call-overload]
+        key = re.sub(pattern, replacement, key)
     return key
 
 
