@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, Literal
 
@@ -42,7 +42,7 @@ class Entry:
 
 
 def file_entry(path: Path, name: str) -> Entry:
-    return Entry(portable(name), partial(path.open, "rb"))
+    return Entry(portable(name), lambda: path.open("rb"))
 
 
 def portable(name: str) -> PurePosixPath:

@@ -74,6 +74,11 @@ def test_a_reference_image_inside_the_series_is_skipped(read):
     assert scan.warnings == ("Skipped 1 single slice(s) outside any 3D series.",)
 
 
+def test_an_invalid_last_slice_is_refused_rather_than_skipped(read):
+    with pytest.raises(Refused, match="invalid"):
+        read(series_files(SERIES) | {"S3/I5": series_files(SERIES, RescaleSlope=0)["S3/I5"]})
+
+
 def test_a_lone_slice_is_refused(read):
     with pytest.raises(Refused, match="single slice"):
         read({"slice.dcm": series_files(SERIES)["S3/I0"]})

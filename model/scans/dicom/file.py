@@ -14,6 +14,8 @@ from model.scans.dicom import tags
 from model.scans.entry import Entry
 from model.scans.scan import SourceSlice
 
+NO_GEOMETRY = "DICOM image(s) without a usable position, orientation or pixel spacing"
+
 _PIXEL_DATA = 0x7FE00010
 _SLICE_CLASSES = ("CT Image Storage", "MR Image Storage", "Tomography Image Storage")
 # Results of earlier work, which have pixels and positions as a scan does.
@@ -39,6 +41,14 @@ class Slice(SourceSlice):
     thickness_mm: float | None
 
 
+class InvalidImage(Refused):
+    """A whole file with values that make no sense, which matters only to its own series."""
+
+    def __init__(self, series_uid: str) -> None:
+        super().__init__("A DICOM image has an invalid position, orientation, size or rescale.")
+        self.series_uid = series_uid
+
+
 def read_slices(entry: Entry) -> list[Slice] | str:
     """The slices of a file or, if it is no part of a scan, what it is instead."""
     with refusing_damage("A DICOM file"):
@@ -50,7 +60,10 @@ def read_slices(entry: Entry) -> list[Slice] | str:
         colour = "COLOR" in tags.code(file.header, "PhotometricInterpretation")
         if colour or tags.short(file.header, "SamplesPerPixel") not in (None, 1):
             return "colour image(s)"
-        return _slices(file) or "DICOM image(s) without a position, orientation or pixel spacing"
+        try:
+            return _slices(file) or NO_GEOMETRY
+        except ValueError:
+            raise InvalidImage(tags.code(file.header, "SeriesInstanceUID")) from None
 
 
 def _read_header(entry: Entry) -> DicomFile | None:
@@ -85,7 +98,7 @@ def _slices(file: DicomFile) -> list[Slice]:
     header = file.header
     per_frame = tags.items(header, "PerFrameFunctionalGroupsSequence")
     if per_frame and len(per_frame) != file.frames:
-        raise Refused("A DICOM file is damaged: it describes another number of frames than it has.")
+        raise ValueError("it describes another number of frames than it has")
     if not per_frame and file.frames > 1:
         return []
     shared = tags.items(header, "SharedFunctionalGroupsSequence")
@@ -116,7 +129,7 @@ def _slice(file: DicomFile, frame: int, groups: list[Dataset]) -> Slice | None:
         and abs(sum(a * b for a, b in zip(row, column, strict=True))) < 0.05
         and min(*spacing, *file.shape, abs(slope)) > 0
     ):
-        raise Refused("A DICOM image has an invalid position, orientation, size or rescale.")
+        raise ValueError("an impossible value")
     return Slice(
         file.header,
         frame,

@@ -10,7 +10,7 @@ from pydicom import Dataset
 
 from model.scans.damage import refusing_damage
 from model.scans.dicom import tags
-from model.scans.dicom.file import Slice, read_slices
+from model.scans.dicom.file import NO_GEOMETRY, InvalidImage, Slice, read_slices
 from model.scans.dicom.stack import by_position, load_series
 from model.scans.entry import Entry
 from model.scans.series import SINGLE_SLICES, Candidate
@@ -26,8 +26,12 @@ def find_series(entries: Sequence[Entry]) -> tuple[list[Candidate], Counter[str]
     """The series among `entries`, and how many of what else was skipped."""
     slices: list[Slice] = []
     skipped: Counter[str] = Counter()
+    invalid: dict[str, InvalidImage] = {}
     for entry in entries:
-        found = read_slices(entry)
+        try:
+            found = read_slices(entry)
+        except InvalidImage as refusal:
+            invalid[refusal.series_uid], found = refusal, NO_GEOMETRY
         if isinstance(found, str):
             skipped[found] += 1
         else:
@@ -36,6 +40,8 @@ def find_series(entries: Sequence[Entry]) -> tuple[list[Candidate], Counter[str]
     skipped[SINGLE_SLICES] = len(slices) - sum(len(place) for stack in stacks for place in stack)
     with refusing_damage("A DICOM file"):
         candidates = [_candidate(stack) for stack in stacks]
+    for uid in invalid.keys() & {candidate.uid for candidate in candidates}:
+        raise invalid[uid]
     return sorted(candidates, key=lambda c: (c.number or 0, c.description, c.uid)), skipped
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from model.scans.volume import Volume
 _EVEN_WITHIN_MM = 0.1
 _FINEST_RESAMPLED_MM = 0.5
 _MISSING_RATIO = 1.5
+_PLANES_PER_TASK = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,17 +81,22 @@ def resample(stack: NDArray[Any], grid: Grid, fill: float) -> NDArray[Any]:
     voxels = np.empty(grid.shape_zyx, stack.dtype)
     rows, columns = stack.shape[1:]
 
-    def make_plane(z: int) -> None:
-        plane = np.full(grid.shape_zyx[1:], fill, np.float32)
-        between = float(np.interp(z, corners[:, 0], np.arange(len(stack))))
-        for index, share in _neighbours(between):
-            above_fill = stack[index] - np.float32(fill)
-            for y, y_share in _neighbours(corners[index, 1]):
-                for x, x_share in _neighbours(corners[index, 2]):
-                    plane[y : y + rows, x : x + columns] += above_fill * (share * y_share * x_share)
-        voxels[z] = plane if stack.dtype.kind == "f" else np.rint(plane)
+    def make_planes(start: int) -> None:
+        # Reused, because asking the system for fresh memory takes longer than the arithmetic.
+        plane = np.empty(grid.shape_zyx[1:], np.float32)
+        part = np.empty((rows, columns), np.float32)
+        for z in range(start, min(start + _PLANES_PER_TASK, len(voxels))):
+            plane.fill(fill)
+            between = float(np.interp(z, corners[:, 0], np.arange(len(stack))))
+            for index, z_share in _neighbours(between):
+                around = product(_neighbours(corners[index, 1]), _neighbours(corners[index, 2]))
+                for (y, y_share), (x, x_share) in around:
+                    np.subtract(stack[index], np.float32(fill), out=part)
+                    part *= z_share * y_share * x_share
+                    plane[y : y + rows, x : x + columns] += part
+            voxels[z] = plane if stack.dtype.kind == "f" else np.rint(plane, out=plane)
 
-    for_each(make_plane, range(len(voxels)))
+    for_each(make_planes, range(0, len(voxels), _PLANES_PER_TASK))
     return voxels
 
 

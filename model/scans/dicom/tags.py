@@ -25,7 +25,7 @@ def raw(dataset: Dataset, keyword: str) -> bytes:
     # Once converted, which opening a sequence does to PixelRepresentation, it is encoded again.
     buffer = DicomBytesIO()
     buffer.is_implicit_VR, buffer.is_little_endian = True, bool(dataset.original_encoding[1])
-    write_data_element(buffer, element, dataset.original_character_set)
+    write_data_element(buffer, element, convert_encodings(dataset.original_character_set))
     return buffer.getvalue()[8:]
 
 

@@ -44,6 +44,7 @@ def junk(rng):
         series_files(scout, ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"]),
         series_files(replace(scout, number=92), ImagePositionPatient=None),
         series_files(replace(scout, number=93, gaps_mm=(0, 0, 0))),  # bolus tracking
+        series_files(replace(scout, number=95), ImageOrientationPatient=[1, 0, 0, 1, 0, 0]),
         series_files(replace(scout, number=94, enhanced=True), Modality="SEG"),
     ]
     return {name: data for part in everything if rng.random() < 0.3 for name, data in part.items()}
