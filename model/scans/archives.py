@@ -1,5 +1,6 @@
 """Unpacking a zip or a tar into the spool."""
 
+import io
 import tarfile
 import threading
 import zipfile
@@ -34,7 +35,7 @@ def unzip(file: IO[bytes], name: PurePosixPath, spool: Spool) -> list[Entry]:
     check_files(max(count, index_bytes // 1024))
     archive = zipfile.ZipFile(file)
     if _NOT_AN_ARCHIVE.intersection(archive.namelist()):
-        return []
+        return [Entry(name, io.BytesIO)]  # one file, of no scan format
     members = [member for member in archive.infolist() if not member.is_dir()]
     if any(member.flag_bits & 1 for member in members):
         raise Refused("The zip archive is encrypted; send it without a password.")

@@ -8,6 +8,7 @@ from model.errors import Refused
 MAX_UPLOAD_BYTES = 4 * 2**30
 MAX_UNPACKED_BYTES = 8 * 2**30
 MAX_FILES = 50_000
+MAX_SCANS = 500  # series or volume files to choose from, in one input
 MAX_ARCHIVE_DEPTH = 4
 MAX_VOXELS = 2**31
 MAX_HEADER_BYTES = 2**20  # of a NRRD or MetaImage header
@@ -28,6 +29,11 @@ def check_voxels(shape: Sequence[int], what: str = "The scan") -> None:
 def check_files(count: int) -> None:
     if count > MAX_FILES:
         raise TooLarge(f"The input holds more files than the limit of {MAX_FILES:,}.")
+
+
+def check_scans(count: int) -> None:
+    if count > MAX_SCANS:
+        raise TooLarge(f"The input holds {count:,} scans, more than the limit of {MAX_SCANS}.")
 
 
 def check_unpacked(size_bytes: int) -> None:

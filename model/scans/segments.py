@@ -18,6 +18,10 @@ class Segment:
     value: int | None  # before Slicer 4.11 a segment had a layer to itself, and no value
 
 
+def is_segmentation(fields: Mapping[str, Any]) -> bool:
+    return "Segment0_Name" in fields
+
+
 def segments_in(fields: Mapping[str, Any]) -> list[Segment]:
     """The segments that a NRRD header lists; none for a plain mask."""
     segments: list[Segment] = []

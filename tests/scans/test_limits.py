@@ -77,6 +77,11 @@ def test_files_are_counted_across_archives(read, monkeypatch):
             read(files)
 
 
+def test_too_many_scans_to_list_are_refused(read):
+    with pytest.raises(TooLarge, match="501 scans"):
+        read({"cohort.zip": zipped({f"{case}.nii": NIFTI for case in range(501)})})
+
+
 @pytest.mark.parametrize("wrap", [zipped, tarred])
 def test_nesting_is_read_up_to_the_limit(read, wrap):
     content = NIFTI

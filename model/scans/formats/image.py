@@ -53,7 +53,6 @@ class ImageFile:
     def read(self) -> NDArray[Any]:
         """The voxels, [volume, z, y, x]."""
         check_voxels(self.sizes)
-        check_unpacked(math.prod(self.sizes) * self.dtype.itemsize)
         with refusing_damage("The scan file"):
             stored = self._stored_bytes().view(self.dtype).reshape(self.sizes[::-1])
         if not stored.dtype.isnative:
@@ -64,7 +63,9 @@ class ImageFile:
 
     def _stored_bytes(self) -> NDArray[np.uint8]:
         size = math.prod(self.sizes) * self.dtype.itemsize
-        if size > _CHUNK_BYTES and self.format == "nifti" and self.data.decompress is igzip.open:
+        check_unpacked(size)
+        is_nii_gz = self.format == "nifti" and self.data.decompress is igzip.open
+        if is_nii_gz and size > _CHUNK_BYTES and self.offset % self.dtype.itemsize == 0:
             with self.data.open() as file:
                 if (content := gunzip_at_once(file, self.offset + size)) is not None:
                     return content[self.offset :]
