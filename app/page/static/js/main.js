@@ -20,7 +20,6 @@ async function route() {
   leave = new AbortController();
   const { signal } = leave;
   const id = location.hash.match(/^#\/jobs\/([\w-]+)$/)?.[1];
-  document.title = "BiSegMamba";
   alertUser();
   show(main);
   try {

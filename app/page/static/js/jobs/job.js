@@ -64,7 +64,6 @@ async function follow(job, body, signal) {
 export async function showJob(main, id, signal) {
   let job = await fetchJson(`jobs/${id}`, { signal });
   const body = html("div", { class: "body" });
-  document.title = `${job.name} · BiSegMamba`;
   show(main, html("div", { class: "job" }, heading(job), body));
   if (isActive(job)) job = await follow(job, body, signal);
   if (job.result) await showResult(body, job, signal);

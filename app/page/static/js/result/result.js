@@ -16,7 +16,7 @@ function volumes({ volumes_ml, volume_ranges_ml }) {
   return section("Volumes in the whole scan", table(["", "mL", "Low – high"], rows));
 }
 
-function details({ model, scan, seconds }) {
+function details({ model, scan, seconds, uncertainty_score }) {
   const total = Object.values(seconds).reduce((sum, stage) => sum + stage, 0);
   const rows = [
     scan.series && [
@@ -33,6 +33,7 @@ function details({ model, scan, seconds }) {
         `${model.name} (${model.sha256.slice(0, 8)})`,
       ),
     ],
+    uncertainty_score !== null && ["Uncertainty score", `${fixed(uncertainty_score, 2)} of 1`],
     ["Time", `${fixed(total, 1)} s`],
   ];
   return section("Details", table(null, rows.filter(Boolean)));

@@ -13,12 +13,16 @@ const CT_WINDOWS = [
 const OPACITY = 0.35;
 
 /** [{ name, range }]; the first is the one to open with. */
-export function windowsFor(isCt) {
+export function windowsFor(isCt, fullRange) {
   const presets = CT_WINDOWS.map(([name, width, level]) => ({
     name: `${name} (${width}/${level})`,
     range: [level - width / 2, level + width / 2],
   }));
-  return [...(isCt ? presets : []), { name: "Automatic", range: null }];
+  return [
+    ...(isCt ? presets : []),
+    { name: "Automatic", range: null },
+    { name: "Full range", range: fullRange },
+  ];
 }
 
 function slider(label, attributes, set) {

@@ -132,7 +132,9 @@ const adapt = ({ Niivue, DRAG_MODE }) =>
 export async function createView(canvas, signal) {
   await import(LIBRARY);
   const view = new (adapt(globalThis.niivue))();
-  await view.attachToCanvas(canvas, false);
+  await view.attachToCanvas(canvas, false).catch((cause) => {
+    throw new Error("It needs a browser with WebGL 2 turned on.", { cause });
+  });
   // Asked once a slice, only to be logged, and each time the page would wait for the GPU.
   view.gl.checkFramebufferStatus = () => view.gl.FRAMEBUFFER_COMPLETE;
   function close() {

@@ -18,6 +18,14 @@ const UNCERTAINTY = {
 // NiiVue's world is RAS and the report's is LPS: the same flip goes either way.
 const flip = ([x, y, z]) => [-x, -y, z];
 
+/** A labelled voxel half way through the mask, or the volume's centre if there is none. */
+function labelledVoxel(labels, [, width, height, depth]) {
+  const middle = (labels.findIndex(Boolean) + labels.findLastIndex(Boolean)) >> 1;
+  if (middle < 0) return [width >> 1, height >> 1, depth >> 1];
+  const index = middle + labels.subarray(middle).findIndex(Boolean);
+  return [index % width, Math.floor(index / width) % height, Math.floor(index / width / height)];
+}
+
 /**
  * `fetchPreview(name)` gives "scan", "mask" or "uncertainty" as gzipped NIfTI on one grid.
  * `onMove` gets { lps, value, label }, and `onDrawn` gets { crosshairs, azimuth }.
@@ -92,8 +100,11 @@ export async function openScene(
       view.refreshLayers(uncertainty, 1);
       view.drawScene();
     },
+    /** Without a place, goes to the mask's middle slice. */
     goTo(lps) {
-      if (lps) view.scene.crosshairPos = view.mm2frac(flip(lps), 0, true);
+      view.scene.crosshairPos = lps
+        ? view.mm2frac(flip(lps), 0, true)
+        : view.vox2frac(labelledVoxel(allLabels, scan.dimsRAS));
       view.createOnLocationChange();
       view.centre();
     },

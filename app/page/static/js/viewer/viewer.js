@@ -1,6 +1,6 @@
 // The viewer of one result: its canvas, the marks over it, and the bars around it.
 
-import { ApiError, fetchBlob, fetchJson } from "../api.js";
+import { fetchBlob, fetchJson } from "../api.js";
 import { html, show, strip } from "../dom.js";
 import { fixed, title } from "../format.js";
 import { displayControls, overlayControls, windowsFor } from "./controls.js";
@@ -22,9 +22,11 @@ function positionText([x, y, z]) {
 
 /** Fills `element`, and resolves to the scene, or to null where it cannot be shown. */
 export async function showViewer(element, job, signal) {
-  const { model, scan } = job.result;
-  const isCt = scan.modality ? scan.modality === "CT" : scan.value_range[0] <= AIR_BELOW_HU;
-  const windows = windowsFor(isCt);
+  const { carotid, model, scan } = job.result;
+  const isCt = scan.modality
+    ? scan.modality === "CT"
+    : Boolean(carotid) || scan.value_range[0] <= AIR_BELOW_HU;
+  const windows = windowsFor(isCt, scan.value_range);
   const canvas = html("canvas", {
     role: "application",
     "aria-label": "Scan. Arrow keys move the crosshair; Page Up and Page Down change slice.",
@@ -56,9 +58,7 @@ export async function showViewer(element, job, signal) {
       signal,
     });
   } catch (error) {
-    const why =
-      error instanceof ApiError ? error.message : "It needs a browser with WebGL 2 turned on.";
-    show(message, `The viewer could not open. ${why}`);
+    show(message, `The viewer could not open. ${error.message}`);
     return null;
   }
 
@@ -78,6 +78,10 @@ export async function showViewer(element, job, signal) {
   const isWhole = scene.shape.every((side, axis) => side === scan.shape_xyz[axis]);
   const note = `The viewer shows ${scene.shape.join(" × ")} voxels around the mask. Measurements and downloads use the whole scan.`;
   if (!isWhole) top.append(html("small", { class: "muted end", title: note }, "Reduced preview"));
-  message.remove();
+  message.hidden = true;
+  canvas.addEventListener("webglcontextlost", () => {
+    show(message, "The browser closed the viewer. Reload the page to open it again.").hidden =
+      false;
+  });
   return scene;
 }
