@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from model.report.carotid.cells import Ints
+from model.report.carotid.fused import untangle
 from model.report.carotid.tree import Tree, unit
 
 _WIDEST_CAROTID_MM = 11
@@ -18,6 +19,7 @@ class Candidate:
     trunk: Ints  # from the vessel's origin up to the bifurcation, or without one to its end
     branches: tuple[Ints, ...]  # two or none; each starts at the bifurcation
     calibre_mm: float
+    fused: tuple[int, ...] = ()  # the nodes at which the two branches run as one
 
 
 def find_candidates(tree: Tree) -> list[Candidate]:
@@ -50,7 +52,8 @@ def internal_first(tree: Tree, fork: Candidate, leftward: int) -> tuple[Ints, In
     offset = middles[0] - middles[1]
     axis = unit(sum(middles) / 2 - centre_mm[first[0]])
     left, behind, _ = unit(offset - axis * (offset @ axis))
-    twigs = [_neck_branches(tree, branch) for branch in fork.branches]
+    necks = [tree.between(branch, 3, 45) for branch in fork.branches]
+    twigs = [len(set(tree.side_branches(neck)) - {*first, *second}) for neck in necks]
     longer_mm = tree.along_mm(first)[-1] - tree.along_mm(second)[-1]
     wider = np.log(_distal_calibre_mm(tree, first) / _distal_calibre_mm(tree, second))
     vote = (
@@ -60,18 +63,13 @@ def internal_first(tree: Tree, fork: Candidate, leftward: int) -> tuple[Ints, In
         + 0.7 * np.clip(longer_mm / 25, -1, 1)
         + 0.5 * np.clip(wider / 0.2, -1, 1)
     )
-    if abs(vote) < 0.3 or twigs[int(vote < 0)] > 1:
+    if abs(vote) < 0.3 or twigs[int(vote < 0)] > twigs[int(vote > 0)]:
         return None
     return (first, second) if vote > 0 else (second, first)
 
 
 def _distal_calibre_mm(tree: Tree, branch: Ints) -> float:
     return tree.calibre_mm(tree.between(branch, min(20, tree.along_mm(branch)[-1] / 2), 50))
-
-
-def _neck_branches(tree: Tree, branch: Ints) -> int:
-    twigs = [twig for node in tree.between(branch, 3, 45) for twig in tree.children[node][1:]]
-    return sum(tree.along_mm(tree.downstream(twig))[-1] > 6 for twig in twigs)
 
 
 def _lowest_forks(tree: Tree, start: int) -> list[Candidate]:
@@ -84,22 +82,28 @@ def _lowest_forks(tree: Tree, start: int) -> list[Candidate]:
         if fork is None:
             pending.extend(tree.children[node])
             continue
-        # A common carotid that goes on past this fork makes it the origin of some other artery.
         higher = [
             other
             for child in tree.children[node]
             for other in _lowest_forks(tree, child)
-            if other.calibre_mm > max(5.5, 0.7 * fork.calibre_mm)
-            and _rise_mm(tree, node, other.trunk[-1]) > 35
-            and min(_distal_calibre_mm(tree, branch) for branch in other.branches) > 3
-            and max(_distal_calibre_mm(tree, b) for b in other.branches) < 0.9 * other.calibre_mm
+            if _supersedes(tree, other, fork)
         ]
         found.extend(higher or [fork])
     return found
 
 
-def _rise_mm(tree: Tree, lower: int, upper: int) -> float:
-    return float(tree.balls.centre_mm[upper, 2] - tree.balls.centre_mm[lower, 2])
+def _supersedes(tree: Tree, upper: Candidate, lower: Candidate) -> bool:
+    """Whether a common carotid runs on past the lower fork, which is then some other artery's."""
+    below = tree.upstream(upper.trunk[-1])
+    link = below[: np.flatnonzero(below == lower.trunk[-1])[0] + 1]
+    calibre_mm = tree.calibre_mm(tree.between(link, 0, 30))
+    narrower_mm, wider_mm = sorted(_distal_calibre_mm(tree, branch) for branch in upper.branches)
+    return bool(
+        tree.along_mm(link)[-1] > 35
+        and calibre_mm > max(5.5, 0.7 * lower.calibre_mm)
+        and narrower_mm > 3
+        and wider_mm < 0.9 * calibre_mm
+    )
 
 
 def _fork_at(tree: Tree, node: int) -> Candidate | None:
@@ -113,16 +117,22 @@ def _fork_at(tree: Tree, node: int) -> Candidate | None:
     calibre_mm = tree.calibre_mm(tree.between(below, 0, 50))
     if tree.along_mm(below)[-1] < 3 or not _NARROWEST_COMMON_MM < calibre_mm < _WIDEST_CAROTID_MM:
         return None
-    if tree.balls.radius_mm[tree.between(below, 0, 20)].max() * 2 + 0.5 < 0.72 * calibre_mm:
-        return None  # the vessel narrowed for good lower down: this is the external's branching
-    inflow = -tree.heading(tree.between(below, 0, 25))
     widths_mm = [_distal_calibre_mm(tree, branch) for branch in (first, second)]
+    # Where the internal is occluded, the vessel narrows for good and the next fork is the external's.
+    twiggy = min(widths_mm) < 2.8 or tree.side_branches(tree.between(first, 3, 45))
+    stem = tree.between(below, 0, 6 if twiggy and min(widths_mm) < 0.5 * calibre_mm else 20)
+    if tree.balls.radius_mm[stem].max() * 2 + 0.5 < 0.72 * calibre_mm:
+        return None
+    inflow = -tree.heading(tree.between(below, 0, 25))
     for branch, width_mm in zip((first, second), widths_mm, strict=True):
         heading = tree.heading(tree.between(branch, 0, 60))
         subclavian = width_mm > 6 and heading[2] < 0.6 and abs(heading[0]) > 0.6
         if heading @ inflow < 0.5 or heading[2] < 0.1 or subclavian or width_mm > 9:
             return None
-    return Candidate(below[::-1], (first, second), calibre_mm) if min(widths_mm) < 6.8 else None
+    if min(widths_mm) > 6.8:  # the brachiocephalic artery's
+        return None
+    first, second, fused = untangle(tree, first, second)
+    return Candidate(below[::-1], (first, second), calibre_mm, fused)
 
 
 def _down_to_origin(tree: Tree, below: Ints) -> Ints:

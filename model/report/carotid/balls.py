@@ -72,10 +72,11 @@ def _spread(centre_mm: Floats, radius_mm: Floats, piece: Ints) -> Ints:
             continue
         kept.append(point)
         radius = radius_mm[point]
-        near = np.array(index.query_ball_point(centre_mm[point], max(1.2 * radius, 1.5)))
-        close = np.linalg.norm(centre_mm[near] - centre_mm[point], axis=1) <= max(radius / 2, 1.5)
-        lesser = radius_mm[near] < _WAIST * radius
-        free[near[(close | lesser) & (piece[near] == piece[point])]] = False
+        near = np.array(index.query_ball_point(centre_mm[point], radius + 1.5))
+        apart = np.linalg.norm(centre_mm[near] - centre_mm[point], axis=1)
+        shadow = (apart < 1.2 * radius) | (apart + radius_mm[near] < radius + 1.5)
+        covered = (apart <= max(radius / 2, 1.5)) | (shadow & (radius_mm[near] < _WAIST * radius))
+        free[near[covered & (piece[near] == piece[point])]] = False
     return np.array(kept, dtype=np.intp)
 
 

@@ -40,19 +40,20 @@ class Cells:
 
     def nearest(self, seeds: Ints, head_start_mm: Floats) -> Ints:
         """For each cell, which of the seed cells reaches it first through the mask, or -1."""
-        count = len(self.centre_mm)
-        gates = count + np.arange(len(seeds))
-        links = np.concatenate([self.links, [gates, seeds]], axis=1)
-        delay_mm = head_start_mm.max(initial=0) - head_start_mm + 1
-        lengths = np.concatenate([self.link_mm, delay_mm])
-        _, _, source = search(links, lengths, count + len(seeds), gates)
-        return np.maximum(source[:count] - count, -1)
+        return search(self.links, self.link_mm, len(self.centre_mm), seeds, head_start_mm)[2]
 
 
-def search(links: Ints, cost: Floats, count: int, starts: Ints) -> tuple[Floats, Ints, Ints]:
-    """Cheapest paths from any start: each node's cost, predecessor and start (negative: none)."""
-    graph = coo_array((cost, tuple(links)), shape=(count, count)).tocsr()
-    return dijkstra(graph, False, starts, return_predecessors=True, min_only=True)
+def search(
+    links: Ints, cost: Floats, count: int, starts: Ints, head_start: Floats
+) -> tuple[Floats, Ints, Ints]:
+    """Cheapest paths: each node's cost, predecessor and place in `starts`; -1 where it has none."""
+    gates = count + np.arange(len(starts))
+    links = np.concatenate([links, [gates, starts]], axis=1)
+    cost = np.concatenate([cost, head_start.max(initial=0) - head_start + 1])
+    graph = coo_array((cost, tuple(links)), shape=(count + len(gates),) * 2).tocsr()
+    found = dijkstra(graph, False, gates, return_predecessors=True, min_only=True)
+    total, previous, gate = (values[:count] for values in found)
+    return total, np.where(previous < count, previous, -1).clip(-1), (gate - count).clip(-1)
 
 
 def pieces(links: Ints, count: int) -> Ints:

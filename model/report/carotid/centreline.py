@@ -53,7 +53,7 @@ class Line:
 @dataclass(frozen=True, eq=False)
 class Vessel:
     line: Line
-    area_mm2: Floats  # by section; NaN where the lumen is cut off
+    area_mm2: Floats  # by section; NaN where the lumen is cut off or fused with another
     gaps_mm: list[tuple[float, float]]  # stretches where the lumen is broken
     leaves_scan: bool  # at its upper end
 
@@ -62,16 +62,15 @@ class Vessel:
         return 2 * np.sqrt(self.area_mm2 / np.pi)
 
 
-def follow(layout: Layout, path: Ints) -> Vessel:
+def follow(layout: Layout, path: Ints, fused: tuple[int, ...] = ()) -> Vessel:
     balls, mask = layout.tree.balls, layout.mask
     # A voxel where two vessels overlap is in both, so the neighbours' voxels are looked at too.
-    pairs = layout.tree.ball_node[np.concatenate([balls.links, balls.contacts], axis=1)]
+    ours, theirs = layout.tree.meetings
     place = np.full(len(balls.radius_mm) + 1, -1)
     place[path] = np.arange(len(path))
     beside = place.copy()
-    for ours, theirs in (pairs, pairs[::-1]):
-        meets = (place[ours] >= 0) & (place[theirs] < 0)
-        beside[theirs[meets]] = place[ours[meets]]
+    meets = (place[ours] >= 0) & (place[theirs] < 0)
+    beside[theirs[meets]] = place[ours[meets]]
     near = beside[layout.voxel_node] >= 0
     voxel_zyx, voxel_node = layout.lumen.voxel_zyx[near], layout.voxel_node[near]
     points_mm, owned = to_patient(mask, voxel_zyx), place[voxel_node] >= 0
@@ -83,7 +82,7 @@ def follow(layout: Layout, path: Ints) -> Vessel:
         inside = np.flatnonzero(owned | (apart_mm < inscribed_mm[line.section_at(along_mm)]))
         return along_mm[inside], inside
 
-    blur_mm = max(0.5, 0.55 * max(mask.spacing_zyx_mm))
+    blur_mm = max(0.45, 0.5 * max(mask.spacing_zyx_mm))
     line = _smooth(balls.centre_mm[path])
     for _ in range(2):
         along_mm, inside = gather(line)
@@ -96,23 +95,26 @@ def follow(layout: Layout, path: Ints) -> Vessel:
     area_mm2 = _per_mm(line, along_mm, None, blur_mm) * mask.voxel_ml * 1000
 
     cut_mm = along_mm[at_edge(mask, voxel_zyx[inside])]
-    area_mm2[_per_mm(line, cut_mm, None, blur_mm) > 0.05] = np.nan
+    area_mm2[_per_mm(line, cut_mm, None, blur_mm + 1) > 0.05] = np.nan
     for end_mm, end in ((0, path), (line.along_mm[-1], path[::-1])):
         radius_mm = balls.radius_mm[layout.tree.between(end, 0, 10)].max()
-        area_mm2[np.abs(line.along_mm - end_mm) < radius_mm + 2 * blur_mm] = np.nan
+        area_mm2[np.abs(line.along_mm - end_mm) < radius_mm + 2 * blur_mm + 1] = np.nan
     node_mm = line.nearest_mm(balls.centre_mm[path])
-    gaps_mm = [(node_mm[at], node_mm[at + 1]) for at in _breaks(layout, path)]
+    shared = np.isin(path, fused)
+    if shared.any():
+        start_mm, stop_mm = node_mm[shared].min() - 3, node_mm[shared].max() + 3
+        area_mm2[(line.along_mm > start_mm) & (line.along_mm < stop_mm)] = np.nan
+    gaps_mm = [(node_mm[at], node_mm[at + 1]) for at in _breaks(layout, path) if not shared[at]]
     return Vessel(line, area_mm2, gaps_mm, bool((cut_mm > line.along_mm[-1] - 5).any()))
 
 
 def _breaks(layout: Layout, path: Ints) -> Ints:
     """The steps of a path that were bridged over background or plaque."""
     balls = layout.tree.balls
-    pairs = layout.tree.ball_node[np.concatenate([balls.links, balls.contacts], axis=1)]
-    joined = set(map(frozenset, pairs.T.tolist()))
+    joined = set(zip(*layout.tree.meetings.tolist(), strict=True))
     steps = np.stack([path[:-1], path[1:]], axis=1)
     apart_mm = np.diff(layout.tree.along_mm(path))
-    unlinked = np.array([frozenset(step) not in joined for step in steps.tolist()])
+    unlinked = np.array([tuple(step) not in joined for step in steps.tolist()])
     return np.flatnonzero(unlinked & (apart_mm > balls.radius_mm[steps].sum(axis=1)))
 
 

@@ -46,7 +46,7 @@ def trace(layout: Layout, side: str) -> Course:
     bifurcation_mm = tree.balls.centre_mm[carotid.trunk[-1]]
     branches = internal_first(tree, carotid, _LEFTWARD[side])
     paths = [np.append(carotid.trunk, branch[1:]) for branch in branches or ()] or [carotid.trunk]
-    vessels = [follow(layout, path) for path in paths]
+    vessels = [follow(layout, path, carotid.fused) for path in paths]
     distance_mm, *external = (
         vessel.line.along_mm - vessel.line.nearest_mm(bifurcation_mm[None]) for vessel in vessels
     )

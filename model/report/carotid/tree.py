@@ -11,8 +11,8 @@ from model.report.carotid.cells import Floats, Ints, pieces, search
 
 _BRANCH_STICKS_OUT_MM = 3
 _LONGEST_GAP_MM = 20
-_INLET_DESCENT_MM = 30
-_INLET_CALIBRE_MM = 4
+_INLET_DESCENT_MM = 35
+_INLET_CALIBRE_MM = 2.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,14 @@ class Tree:
         """The node that each ball, on a centreline or beside one, belongs to."""
         balls = self.balls
         starts = np.array(list(self.parent))
-        return search(balls.links, _link_mm(balls), len(balls.radius_mm), starts)[2]
+        count = len(balls.radius_mm)
+        return starts[search(balls.links, _link_mm(balls), count, starts, np.zeros(len(starts)))[2]]
+
+    @cached_property
+    def meetings(self) -> Ints:
+        """[2, pairs] of nodes whose shares of the lumen touch, in both orders."""
+        pairs = self.ball_node[np.concatenate([self.balls.links, self.balls.contacts], axis=1)]
+        return np.concatenate([pairs, pairs[::-1]], axis=1)
 
     def downstream(self, node: int) -> Ints:
         path = [node]
@@ -67,6 +74,11 @@ class Tree:
         for member in nodes:
             nodes.extend(self.children[member])
         return np.array(nodes)
+
+    def side_branches(self, path: Ints) -> list[int]:
+        """The first node of each branch of some length that leaves the path."""
+        starts = [child for node in path for child in self.children[node][1:]]
+        return [start for start in starts if self.along_mm(self.downstream(start))[-1] > 6]
 
     def along_mm(self, path: Ints) -> Floats:
         return arc_mm(self.balls.centre_mm[path])
@@ -111,7 +123,9 @@ def _grow(balls: Balls, roots: Ints) -> Tree:
     """From the farthest ball inwards, traces a branch from each that no branch accounts for."""
     centre_mm, radius_mm = balls.centre_mm, balls.radius_mm
     link_cost = _link_mm(balls) * (1 + 1 / balls.waist_mm.clip(min=0.3))
-    cost, previous, root = search(balls.links, link_cost, len(radius_mm), roots)
+    # Inlets race as if all had started from one height, so that they meet at the top.
+    head_start = -2 * centre_mm[roots, 2]
+    cost, previous, root = search(balls.links, link_cost, len(radius_mm), roots, head_start)
     index = KDTree(centre_mm)
     parent: dict[int, int] = {}
     inside = np.full(len(radius_mm), -1)  # the node whose ball holds this one's centre
@@ -149,7 +163,7 @@ def _inlets(tree: Tree) -> Ints:
         level = [limb for limb in limbs if height_mm[limb].max() < height_mm[root] + 15]
         inlets.append(level[0][-1] if level else root)
     for tip in (node for node, children in tree.children.items() if not children):
-        # A wide vessel that was reached from above, through the circle of Willis.
+        # A neck artery that was reached from above, through the circle of Willis.
         path = tree.upstream(tip)
         descends = height_mm[path].max() - height_mm[tip] > _INLET_DESCENT_MM
         if descends and tree.calibre_mm(tree.between(path, 0, 15)) > _INLET_CALIBRE_MM:

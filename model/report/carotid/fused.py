@@ -1,0 +1,54 @@
+"""Two branches that run together for a while and then part again."""
+
+import numpy as np
+
+from model.report.carotid.cells import Floats, Ints
+from model.report.carotid.tree import Tree, unit
+
+
+def untangle(tree: Tree, first: Ints, second: Ints) -> tuple[Ints, Ints, tuple[int, ...]]:
+    """Both branches whole, and the nodes at which they are one lumen.
+
+    A tree holds no loop, so it has one branch ending against the other, and the other dividing
+    just beyond. Each gets the continuation that keeps its width and its side of the pair.
+    """
+    for stump, host in ((first, second), (second, first)):
+        if not (meeting := _meeting(tree, stump, host)):
+            continue
+        ending, joint = meeting
+        beyond = tree.between(host[joint - 1 :], 0, 30)
+        twigs = [twig for twig in tree.side_branches(beyond) if twig not in ending]
+        if not twigs:
+            continue
+        parting = np.flatnonzero(host == tree.parent[twigs[0]])[0] + 1
+        tails = [tree.downstream(twigs[0]), host[parting:]]
+        below, wider_below_mm = _contrast(tree, ending[::-1], host[joint::-1])
+        above, wider_above_mm = _contrast(tree, *tails)
+        if below @ above + np.clip(2 * wider_below_mm * wider_above_mm, -2, 2) < 0:
+            tails.reverse()
+        fused = (*ending[-2:], *host[joint - 1 : parting + 1], twigs[0])
+        return np.append(ending, tails[0]), np.append(host[:parting], tails[1]), fused
+    return first, second, ()
+
+
+def _meeting(tree: Tree, stump: Ints, host: Ints) -> tuple[Ints, int] | None:
+    """The stump carried on up to the host, and the place on the host that it joins."""
+    ours, theirs = tree.meetings
+    upper = np.flatnonzero(tree.along_mm(host) > 15)
+    found = []
+    for node in np.unique(theirs[np.isin(ours, tree.between(stump[::-1], 0, 4))]).tolist():
+        way = tree.upstream(node)
+        step = int(np.isin(way, host).argmax())
+        if way[step] in host[upper]:
+            # The rest of the stump may have been traced backwards, from the host.
+            backwards = tree.along_mm(tree.downstream(node))[-1] < 4
+            rest = way[: step if backwards else 0]
+            found.append((np.append(stump, rest), int(np.flatnonzero(host == way[step])[0])))
+    return max(found, key=lambda meeting: (len(meeting[0]), -meeting[1]), default=None)
+
+
+def _contrast(tree: Tree, one: Ints, other: Ints) -> tuple[Floats, float]:
+    """Which way one path lies from another, a little along both, and how much wider it is."""
+    one, other = tree.between(one, 4, 14), tree.between(other, 4, 14)
+    offset_mm = tree.balls.centre_mm[one].mean(axis=0) - tree.balls.centre_mm[other].mean(axis=0)
+    return unit(offset_mm), tree.calibre_mm(one) - tree.calibre_mm(other)
