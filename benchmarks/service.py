@@ -1,5 +1,6 @@
 """What the service adds to a scan's own time, and how it holds up under load."""
 
+import random
 import shutil
 import statistics
 import subprocess
@@ -58,7 +59,7 @@ def _under_uploads(service: Service) -> Iterator[Row]:
     job = service.segment(small_scan())
     big = service.folder / "big"
     with big.open("wb") as file:
-        file.truncate(UPLOAD_MB * 10**6)
+        file.writelines([random.Random(0).randbytes(10**6)] * UPLOAD_MB)
     gateway = psutil.Process(service.gateway.pid)
     before = peak = gateway.memory_info().rss
     command = ["curl", "-fsS", "--noproxy", "*", "-F", f"file=@{big}", f"{service.url}/segment"]

@@ -7,7 +7,6 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
 from typing import Any, NoReturn
 
 import structlog
@@ -48,15 +47,17 @@ def main() -> None:
 
     try:
         device = Device(settings.device)
-        use_scan_backend(settings.scan_backend)
     except Refused as refusal:
         log.error("worker cannot start", reason=str(refusal))
         say(problem=str(refusal))
         time.sleep(LOOK_FOR_GPU_AGAIN_S)
         sys.exit(1)
 
-    with suppress(Refused):  # the jobs that name the model will say what is wrong with it
+    use_scan_backend(settings.scan_backend)
+    try:
         device.segmenter(named_model(_likeliest_model(settings, store), settings.models_dir))
+    except Exception as error:  # jobs for other models can still run
+        log.info("no model is loaded in advance", reason=str(error))
     run = Runner(store, workspace, pulse, device, settings.models_dir).run
     threads = settings.jobs_at_once or (3 if device.is_gpu else 1)
 

@@ -55,7 +55,7 @@ class CeleryQueue:
 
     def __init__(self, settings: WorkerSettings) -> None:
         self._app = celery_app(settings)
-        self._redis = redis.Redis.from_url(settings.broker_url, **TIMEOUTS)
+        self._redis = redis.Redis.from_url(self._app.conf.broker_url, **TIMEOUTS)
         self._thread = ThreadPoolExecutor(1)
 
     def publish(self, job_id: str) -> None:
@@ -74,9 +74,10 @@ class CeleryQueue:
     def _send_missing(self, queued: list[str]) -> None:
         messages = (message for name in LISTS for message in self._redis.lrange(name, 0, -1))
         held = {json.loads(message)["headers"]["id"] for message in messages}
+        newest = max(held, default="")
         for job_id in queued:
             if job_id not in held:
-                self._send(job_id, RETURNING)
+                self._send(job_id, RETURNING if job_id < newest else NEW)
 
     def _watching(self, talk: Callable[[], None]) -> None:
         try:

@@ -2,6 +2,7 @@
 
 import gc
 from collections import OrderedDict
+from collections.abc import Callable
 
 import structlog
 import torch
@@ -30,12 +31,12 @@ class Device:
             return f"{self._device} ({torch.cuda.get_device_name(self._device)})"
         return "cpu"
 
-    def holds(self, folder: ModelFolder) -> bool:
-        return version_of(folder) in self._models
-
-    def segmenter(self, folder: ModelFolder) -> Segmenter:
+    def segmenter(
+        self, folder: ModelFolder, before_loading: Callable[[], None] = lambda: None
+    ) -> Segmenter:
         version = version_of(folder)
         if version not in self._models:
+            before_loading()
             self._unload_all_but(MODELS_KEPT - 1)
             segmenter = Segmenter(folder, self._device)
             segmenter.warm_up()

@@ -14,12 +14,16 @@ from worker.catalogue import named_model
 from worker.device import Device, is_out_of_memory
 from worker.jobs import states
 from worker.jobs.disk import is_disk_full
+from worker.jobs.heartbeat import read_beat
 from worker.jobs.record import DISK_FULL, Job, Problem
 from worker.jobs.store import JobStore
 from worker.jobs.workspace import Workspace
 from worker.line import DEVICE, WRITING, Line, Place
 from worker.logs import without_message
 from worker.pulse import Disowned, Pulse
+
+# These see no header and no file name, so their error messages may be logged.
+VOXEL_STAGES = ("load model", "prepare", "predict")
 
 log = structlog.get_logger(__name__)
 
@@ -52,13 +56,17 @@ class Runner:
         except Disowned:
             log.info("stopped")
         except Exception as error:
-            problem = _explain(error)
-            if problem is None and self._store.heartbeat(job).exists():  # else erased under it
-                log.error("unexpected error", trace=without_message(error))
-            if problem is None and self._device.is_broken_by(error):
-                log.error("the GPU cannot be used any more; restarting", error=str(error))
-                os._exit(1)
-            states.fail(self._store, job, problem or _UNEXPECTED)
+            states.fail(self._store, job, _explain(error) or self._investigate(job, error))
+
+    def _investigate(self, job: Job, error: Exception) -> Problem:
+        if beat := read_beat(self._store.heartbeat(job)):  # else its files were erased under it
+            detail = {"error": str(error)} if beat.stage in VOXEL_STAGES else {}
+            log.error("unexpected error", stage=beat.stage, trace=without_message(error), **detail)
+        if self._device.is_broken_by(error):
+            log.error("the GPU cannot be used any more; restarting")
+            os._exit(1)  # the sweep requeues every job that this worker had
+        message = "The scan could not be segmented; the worker's log has the cause, under this job."
+        return Problem(code="internal_error", message=message)
 
     def _segment_within_memory(self, job: Job, place: Place) -> None:
         """The engine has already shrunk its batch; what is left to free is the other models."""
@@ -76,12 +84,13 @@ class Runner:
 
     def _segment(self, job: Job, place: Place) -> None:
         progress = partial(self._pulse.report, job)
-        folder = named_model(job.model, self._models_dir)
-        if not self._device.holds(folder):
+
+        def wait_for_device() -> None:
             progress("load model", 0)
             place.reach(DEVICE)
-        segmenter = self._device.segmenter(folder)
 
+        folder = named_model(job.model, self._models_dir)
+        segmenter = self._device.segmenter(folder, before_loading=wait_for_device)
         files = [ScanFile(path, name) for path, name in self._store.inputs(job.id)]
         scan = segmenter.read(files, series=job.series, progress=progress)
         place.move_to(DEVICE)
@@ -93,12 +102,6 @@ class Runner:
             result.save(draft)
             states.succeed(self._store, job, draft, synthetic=result.report.model.synthetic)
         log.info("timings", seconds=result.report.seconds)
-
-
-_UNEXPECTED = Problem(
-    code="internal_error",
-    message="The scan could not be segmented; the worker's log has the cause, under this job's id.",
-)
 
 
 def _explain(error: Exception) -> Problem | None:

@@ -10,7 +10,7 @@ from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBea
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.errors import ApiError
+from app.api.errors import ApiError, respond
 from app.api.gateway import TheGateway
 from app.api.settings import GatewaySettings
 from model.errors import Refused
@@ -42,19 +42,32 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-async def authorise(request: Request, gateway: TheGateway, bearer: Bearer, key: KeyHeader) -> None:
+async def check_key(gateway: TheGateway, bearer: Bearer, key: KeyHeader) -> None:
     if expected := gateway.settings.api_key:
         offered = (key, bearer and bearer.credentials)
         if not any(secrets.compare_digest(k.encode(), expected.encode()) for k in offered if k):
             raise ApiError(
                 401, "unauthorised", "Send the API key as `Authorization: Bearer` or `X-API-Key`."
             )
-    elif not _names_this_machine(request):
-        raise ApiError(
-            403, "foreign_host", "Without an API key the service answers only to localhost."
-        )
-    elif _comes_from_another_site(request):
-        raise ApiError(403, "foreign_origin", "Other websites may not use this service.")
+
+
+class OwnSiteOnly:
+    """Without a key, keeps the user's browser from serving another website's purposes."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        if not _names_this_machine(request):
+            message = "Without an API key the service answers only to localhost and 127.0.0.1."
+            answer: ASGIApp = await respond(request, ApiError(403, "foreign_host", message))
+        elif _comes_from_another_site(request):
+            message = "Other websites may not use this service."
+            answer = await respond(request, ApiError(403, "foreign_origin", message))
+        else:
+            answer = self._app
+        await answer(scope, receive, send)
 
 
 def _names_this_machine(request: Request) -> bool:

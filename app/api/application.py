@@ -3,7 +3,7 @@
 from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
-from app.api.access import PrivateResponses, authorise
+from app.api.access import OwnSiteOnly, PrivateResponses, check_key
 from app.api.errors import documented, handle_errors
 from app.api.gateway import Gateway
 from app.api.routes import jobs, models, operations, results, submit
@@ -25,11 +25,13 @@ def create_app(gateway: Gateway) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.gateway = gateway
+    if not gateway.settings.api_key:
+        app.add_middleware(OwnSiteOnly)
     app.add_middleware(PrivateResponses)
     handle_errors(app)
     for routes in (submit, jobs, results, models, operations):
         app.include_router(
-            routes.router, dependencies=[Depends(authorise)], responses=documented(401, 403, 422)
+            routes.router, dependencies=[Depends(check_key)], responses=documented(401, 403, 422)
         )
     app.include_router(operations.health)
     mount_page(app)

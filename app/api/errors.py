@@ -23,7 +23,7 @@ _MEANINGS = {
     408: "The upload fell silent.",
     409: "The job is not in a state that allows this.",
     413: "The upload is too large.",
-    415: "The body is not multipart/form-data.",
+    415: "The body is not a form.",
     422: "A parameter cannot be used; the message says which.",
     429: "The queue is full. See `Retry-After`.",
     507: "The service's disk is full.",
@@ -51,10 +51,10 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 def handle_errors(app: FastAPI) -> None:
     kinds = (ApiError, NoSuchJob, Refused, RequestValidationError, HTTPException, OSError)
     for kind in (*kinds, Exception):
-        app.add_exception_handler(kind, _respond)
+        app.add_exception_handler(kind, respond)
 
 
-async def _respond(request: Request, error: Exception) -> JSONResponse:
+async def respond(request: Request, error: Exception) -> JSONResponse:
     status, problem = _explain(error)
     if status == 500 and isinstance(error, OSError):
         log.error("request failed", path=request.url.path, exc_info=error)

@@ -11,6 +11,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+import structlog
 from fastapi.concurrency import run_in_threadpool
 
 from app.api.errors import ApiError
@@ -22,14 +23,16 @@ from worker.jobs.workspace import Workspace
 
 AT_ONCE = 2
 # Imported once, by the process that the children are forked from.
-PRELOAD = ["worker.export", "model.scans.read"]
+PRELOAD = ["worker.export", "model.scans.read", "model.report.html.render", "model.report.writers"]
+
+log = structlog.get_logger(__name__)
 
 
 class Exporter:
     def __init__(self, store: JobStore, workspace: Workspace) -> None:
         self._store, self._workspace = store, workspace
         self._slots = asyncio.Semaphore(AT_ONCE)
-        # One export of a job at a time, since making one may make its siblings.
+        # One export of a job at a time: the SR must cite the very SEG that users get.
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._running: dict[str, BaseProcess] = {}
         self._context = multiprocessing.get_context("forkserver")
@@ -67,6 +70,8 @@ class Exporter:
             del self._running[job_id]
         self._store.clear_remains(job_id)
         self._store.read(job_id)  # an erased job is a 404, whatever became of its export
+        if process.exitcode:
+            log.error("export's process died", job=job_id, exit_status=process.exitcode)
         if problem:
             status = {DISK_FULL.code: 507, EXPORT_FAILED.code: 500}.get(problem.code, 422)
             raise ApiError(status, problem.code, problem.message)

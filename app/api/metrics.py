@@ -58,7 +58,7 @@ class Metrics:
             ended = self._ended_ids()
             for job_id in ended - self._counted:
                 self.count(job_id)
-            self._counted = ended
+            self._counted &= ended
         return generate_latest(self._registry)
 
     def count(self, job_id: str) -> None:

@@ -21,6 +21,8 @@ class _Server(uvicorn.Server):
     def __init__(self, gateway: Gateway) -> None:
         config = uvicorn.Config(
             create_app(gateway),
+            lifespan="off",
+            ws="none",
             log_config=None,
             access_log=False,  # a query may hold a series' description
             timeout_graceful_shutdown=SHUTDOWN_TIMEOUT_S,

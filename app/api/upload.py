@@ -19,7 +19,7 @@ from starlette.requests import ClientDisconnect
 from app.api.errors import ApiError
 from model.errors import Refused
 from model.scans.limits import MAX_FILES
-from worker.jobs.store import INPUT_DIR, input_path
+from worker.jobs.store import input_path
 
 FIELDS = ("model", "series")
 MAX_TEXT_BYTES = 1024
@@ -38,7 +38,6 @@ class Upload:
         self._header_name = self._header_value = self._disposition = b""
         self._file: BinaryIO | None = None
         self._field = ""
-        (folder / INPUT_DIR).mkdir()
 
     def text(self, field: str) -> str | None:
         return self.fields.get(field, b"").decode(errors="replace").strip() or None
@@ -99,7 +98,9 @@ class Upload:
             raise Refused("'file' is text, not a file; with curl, write -F file=@scan.nii.gz.")
         if len(self.names) == MAX_FILES:
             raise ApiError(413, "too_large", f"An upload may have {MAX_FILES} files at most.")
-        self._file = input_path(self._folder, len(self.names)).open("wb")
+        path = input_path(self._folder, len(self.names))
+        path.parent.mkdir(exist_ok=True)
+        self._file = path.open("wb")
         self.names.append(name[-MAX_TEXT_BYTES:].decode(errors="replace") or "scan")
 
 
@@ -132,13 +133,26 @@ async def receive(
         raise Refused("The form has no 'file'; with curl, add -F file=@scan.nii.gz.")
 
 
+async def receive_choices(request: Request) -> dict[str, str]:
+    """A form without files, or no body. A choice that went unheard would give a wrong result."""
+    if "json" in request.headers.get("content-type", ""):
+        raise ApiError(415, "not_a_form", "Send 'model' and 'series' as a form or in the query.")
+    form = await request.form(max_files=0, max_fields=len(FIELDS), max_part_size=MAX_TEXT_BYTES)
+    if unknown := form.keys() - set(FIELDS):
+        raise Refused(f"The form has a field '{min(unknown)}'; use model and series.")
+    return {name: str(value).strip() for name, value in form.items()}
+
+
 async def _batches(request: Request, timeout_s: float) -> AsyncIterator[bytes]:
     chunks, size = [], 0
     stream = request.stream()
-    while chunk := await asyncio.wait_for(anext(stream), timeout_s):
+    while True:
+        async with asyncio.timeout(timeout_s):
+            chunk = await anext(stream)
         chunks.append(chunk)
         size += len(chunk)
-        if size >= BATCH_BYTES:
+        if size >= BATCH_BYTES or not chunk:
             yield b"".join(chunks)
             chunks, size = [], 0
-    yield b"".join(chunks)
+        if not chunk:  # Starlette's mark of the end
+            return

@@ -66,7 +66,7 @@ def test_out_of_memory_is_retried_once_and_then_explained(service):
     assert Trouble(service, "oom").end()["error"]["code"] == "out_of_memory"
 
 
-def test_a_bug_fails_its_job_alone_and_its_message_reaches_no_log(service):
+def test_a_readers_bug_fails_its_job_alone_and_its_message_reaches_no_log(service):
     buggy, next_one = Trouble(service, "bug"), Trouble(service)
     assert buggy.end()["error"]["code"] == "internal_error"
     next_one.succeeds()

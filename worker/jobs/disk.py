@@ -4,10 +4,12 @@ import errno
 import fcntl
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 LOCK_FILE = "lock"
+FLUSHES_AT_ONCE = 32
 
 
 @contextmanager
@@ -30,13 +32,20 @@ def is_locked(folder: Path) -> bool:
 
 
 def flush(*paths: Path) -> None:
-    """Makes files, or the names in folders, survive a power cut."""
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    """Makes files, or the names in folders, survive a power cut.
+
+    Flushes that wait together share one commit of the file system's journal.
+    """
+    with ThreadPoolExecutor(FLUSHES_AT_ONCE) as pool:
+        list(pool.map(_flush, paths))
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def is_disk_full(error: BaseException) -> bool:

@@ -1,6 +1,7 @@
 """Job ids by status, as empty files, so that listing and counting open no record.
 
-The records are the truth. The store corrects an entry whenever it finds that the two disagree.
+The records are the truth, and the store corrects an entry that disagrees with one. A job is listed
+under its next status before its record says so, and under its last until afterwards.
 """
 
 import os
@@ -19,14 +20,13 @@ class Index:
         """Oldest first."""
         return sorted(os.listdir(self._folders[status]))  # noqa: PTH208 (10,000 Paths are slow)
 
+    def add(self, job_id: str, status: Status) -> None:
+        (self._folders[status] / job_id).touch()
+
     def file(self, job_id: str, status: Status | None) -> None:
         """Lists the job under `status` and nowhere else. Call it with the job's lock held."""
-        for other, folder in self._folders.items():
-            entry = folder / job_id
-            if other is not status and entry.exists():
-                if status:
-                    entry.replace(self._folders[status] / job_id)
-                else:
-                    entry.unlink(missing_ok=True)
         if status:
-            (self._folders[status] / job_id).touch()
+            self.add(job_id, status)
+        for other, folder in self._folders.items():
+            if other is not status:
+                (folder / job_id).unlink(missing_ok=True)

@@ -63,6 +63,14 @@ class JobStore:
             log.warning("record is damaged or from a newer release", job=job_id)
             raise NoSuchJob(job_id) from None
 
+    def stamp(self, job_id: str) -> tuple[int, int]:
+        """Differs whenever the record does, and is cheap enough to poll."""
+        try:
+            record = (self.jobs / job_id / RECORD_FILE).stat()
+        except FileNotFoundError:
+            raise NoSuchJob(job_id) from None
+        return record.st_ino, record.st_mtime_ns
+
     def read_each(self, job_ids: Iterable[str]) -> Iterator[Job]:
         """Skips those that have been erased meanwhile."""
         for job_id in job_ids:
@@ -108,10 +116,10 @@ class JobStore:
                 (self.keys / job.key).symlink_to(Path("..", "jobs", job.id))
                 flush(self.keys)
             draft.rename(self.jobs / job.id)
+            log.info("queued", job=job.id, model=job.model, files=len(names))
             with suppress(OSError):  # the job exists now, and mend() will list it
-                self.index.file(job.id, job.status)
+                self.index.add(job.id, job.status)
         flush(self.jobs)
-        log.info("queued", job=job.id, model=job.model, files=len(names))
         return job
 
     def change(self, job_id: str, decide: Callable[[Job], Job | None]) -> Job | None:
@@ -120,19 +128,12 @@ class JobStore:
         `decide` sees the record under the job's lock and returns the next one, or None.
         Returns the new record, or None when nothing changed.
         """
-        folder = self.jobs / job_id
         try:
-            with locked(folder):
+            with locked(self.jobs / job_id):
                 old = self.read(job_id)
                 new = None if old.status.is_final else decide(old)
                 if new:
-                    with replacing(folder / RECORD_FILE) as record:
-                        record.write_text(new.model_dump_json(), encoding="utf-8")
-                        flush(record)
-                    flush(folder)
-                    self.heartbeat(old).unlink(missing_ok=True)
-                    code = {"code": new.error.code} if new.error else {}
-                    log.info(new.status.value, job=job_id, attempt=new.attempts, **code)
+                    self._replace(old, new)
                 self.index.file(job_id, (new or old).status)
                 return new
         except (FileNotFoundError, NoSuchJob):
@@ -165,3 +166,15 @@ class JobStore:
         twice = {job_id for job_id, count in listed.items() if count > 1}
         for job_id in twice | (listed.keys() ^ set(self.ids())):
             self.change(job_id, lambda _: None)
+
+    def _replace(self, old: Job, new: Job) -> None:
+        folder = self.jobs / new.id
+        with replacing(folder / RECORD_FILE) as record:
+            record.write_text(new.model_dump_json(), encoding="utf-8")
+            flush(record)
+            self.index.add(new.id, new.status)
+        if new.status.is_final:  # any other change can be made again
+            flush(folder)
+        self.heartbeat(old).unlink(missing_ok=True)
+        code = {"code": new.error.code} if new.error else {}
+        log.info(new.status.value, job=new.id, attempt=new.attempts, **code)

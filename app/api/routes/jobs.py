@@ -69,18 +69,17 @@ async def get_job(
         Query(ge=0, description=f"Seconds to wait for a final status, up to {LONGEST_WAIT_S}."),
     ] = 0,
 ) -> JobView:
-    began = time.monotonic()
-
-    def look() -> JobView | None:
-        job = gateway.store.read(job_id)
-        is_late = time.monotonic() - began >= min(wait, LONGEST_WAIT_S)
-        is_due = job.status.is_final or is_late or gateway.stopping.is_set()
-        return view(gateway.store, job) if is_due else None
-
-    while not (job := await run_in_threadpool(look)):
+    store, began = gateway.store, time.monotonic()
+    seen = None
+    while True:
+        waited_s = time.monotonic() - began
+        is_late = waited_s >= min(wait, LONGEST_WAIT_S) or gateway.stopping.is_set()
+        if (stamp := store.stamp(job_id)) != seen or is_late:
+            job, seen = await run_in_threadpool(lambda: view(store, store.read(job_id))), stamp
+            if job.status.is_final or is_late:
+                return job
         # A short job is seen at once, and a long one costs little.
-        await asyncio.sleep(min(0.01 + (time.monotonic() - began) / 200, 0.25))
-    return job
+        await asyncio.sleep(min(0.005 + waited_s / 200, 0.25))
 
 
 @router.post("/jobs/{job_id}/cancel", summary="Cancel a job", responses=documented(404, 409, 507))

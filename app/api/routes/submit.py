@@ -11,7 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from app.api.errors import ApiError, documented
 from app.api.gateway import Gateway, JobId, TheGateway
-from app.api.upload import FIELDS, MAX_TEXT_BYTES, Upload, receive
+from app.api.upload import MAX_TEXT_BYTES, Upload, receive, receive_choices
 from app.api.views import JobView, view
 from model.folder import UnknownModel, list_models
 from worker.catalogue import named_model
@@ -92,7 +92,7 @@ async def segment(
     "/jobs/{job_id}/retry",
     status_code=202,
     summary="Segment a job's upload again",
-    responses=documented(400, 404, 429, 507),
+    responses=documented(400, 404, 415, 429, 507),
     openapi_extra=_form(**_CHOICES),
 )
 async def retry(
@@ -105,8 +105,8 @@ async def retry(
 ) -> JobView:
     """Makes a new job, with another series or model if given. The first job stays as it is."""
     gateway.admission.check_size(0, 0)
-    async with request.form(max_files=0, max_fields=len(FIELDS), max_part_size=MAX_TEXT_BYTES) as f:
-        model, series = str(f.get("model", "")) or model, str(f.get("series", "")) or series
+    fields = await receive_choices(request)
+    model, series = fields.get("model") or model, fields.get("series") or series
 
     def enqueue_again(draft: Path) -> JobView:
         first = gateway.store.read(job_id)

@@ -77,9 +77,11 @@ def test_with_a_key_every_route_that_holds_data_asks_for_it(stalled):
 )
 def test_without_a_key_other_websites_can_neither_submit_nor_read(service, headers):
     assert service.post(small_scan(), model="tiny", headers=headers).status_code == 403
-    response = service.client.get("/jobs", headers=headers)
-    assert response.status_code == 403
-    assert "Access-Control-Allow-Origin" not in response.headers
+    for path in ("/jobs", "/health/ready", "/"):
+        response = service.client.get(path, headers=headers)
+        assert response.status_code == 403
+        assert response.json()["error"]["code"].startswith("foreign")
+        assert "Access-Control-Allow-Origin" not in response.headers
 
 
 def test_without_a_key_the_services_own_page_and_followed_links_get_in(service):

@@ -55,3 +55,12 @@ def test_errors_share_one_shape(stalled):
         assert response.status_code == status
         assert response.json().keys() == {"error"}
         assert response.json()["error"].keys() == {"code", "message"}
+
+
+def test_a_retry_hears_its_choices_or_refuses_them(stalled):
+    retry = f"/jobs/{stalled.submit(small_scan(), series='2')['id']}/retry"
+    assert stalled.client.post(retry).json()["series"] == "2"
+    assert stalled.client.post(retry, params={"series": "3"}).json()["series"] == "3"
+    assert stalled.client.post(retry, json={"series": "3"}).status_code == 415
+    assert stalled.client.post(retry, data={"serie": "3"}).status_code == 422
+    assert stalled.client.post(retry, data={"model": "absent"}).status_code == 422

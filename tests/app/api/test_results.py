@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import shutil
 import stat
 import subprocess
@@ -15,7 +16,6 @@ import pytest
 
 from model import Segmenter
 from tests.app.inputs import AFFINE, nifti, small_scan
-from tests.app.service import eventually
 from tests.model.tiny import tiny_model
 
 
@@ -103,10 +103,15 @@ def test_a_nifti_job_has_no_dicom_results(service):
 
 def test_erasing_stops_an_export_and_leaves_nothing(service):
     job = service.segment(small_scan(), model="tiny", headers={"Idempotency-Key": "erase"})
+    names = service.data_dir / "jobs" / job["id"] / "input" / "names.json"
+    names.unlink()
+    os.mkfifo(names)  # the export blocks on it
     with ThreadPoolExecutor(1) as pool:
         fetching = pool.submit(service.client.get, job["links"]["report_html"])
-        eventually(lambda: list(service.data_dir.glob(f"jobs/{job['id']}/result/.*")))
-        assert service.client.delete(job["links"]["self"]).status_code == 204
+        with names.open("wb", buffering=0) as to_export:
+            assert service.client.delete(job["links"]["self"]).status_code == 204
+            with pytest.raises(BrokenPipeError):
+                to_export.write(b"[")
         assert fetching.result().status_code == 404
     assert not list(service.data_dir.rglob(f"*{job['id']}*"))
     assert not list(service.data_dir.glob("scratch/*/*/*"))

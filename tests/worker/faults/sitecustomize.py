@@ -34,7 +34,10 @@ def install(notes):
     def read(self, files, *args, **kwargs):
         current.fault, current.label, *_ = [*files[0].name.split("."), ""]
         note("read")
-        return real_read(self, files, *args, **kwargs)
+        scan = real_read(self, files, *args, **kwargs)
+        if current.fault == "bug":
+            raise ValueError(f"cannot parse {current.label}")
+        return scan
 
     def predict(self, scan, progress):
         is_first = note("predict") == 1
@@ -52,8 +55,6 @@ def install(notes):
                 raise torch.OutOfMemoryError("CUDA out of memory")
             case "illegal_access" if is_first:
                 raise torch.AcceleratorError("CUDA error: an illegal memory access")
-            case "bug":
-                raise ValueError(f"cannot parse {current.label}")
         return real_predict(self, scan, progress)
 
     def finish(self, *args, **kwargs):
