@@ -75,6 +75,9 @@ def evaluate(
         str | None,
         Option(metavar="NAME_OR_DIR", help="Name labels and regions as this model does."),
     ] = None,
+    cases: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Score only the ids of this cohort list.")
+    ] = None,
     convention: Annotated[Convention, Option(help="How empty masks are scored.")] = "default",
     out: Annotated[Path | None, Option(help="Write tables, JSON and a plot here.")] = None,
     as_json: AsJson = False,
@@ -85,14 +88,16 @@ def evaluate(
     Gives Dice, HD95 and volume error for each case and label.
     """
     from app.cli.progress import counting
+    from app.cohort.listing import read_list
     from model.folder import find_model
     from model.train.evaluate.folders import evaluate_folders
     from model.train.evaluate.output import format_summary, save_evaluation
 
     card = find_model(model, models_dir).card if model else None
+    ids = [case.id for case in read_list(cases, None, several_channels=True)] if cases else None
     with counting("Evaluating") as progress:
         evaluation = evaluate_folders(
-            predicted_dir, true_dir, card=card, convention=convention, progress=progress
+            predicted_dir, true_dir, cases=ids, card=card, convention=convention, progress=progress
         )
     if out:
         save_evaluation(evaluation, out)

@@ -26,7 +26,7 @@ class Client:
         self.name = str(base.copy_with(username=None, password=None))
         self._http = httpx.Client(
             base_url=base,
-            headers={"X-API-Key": api_key.strip().encode()} if api_key else None,
+            headers={b"X-API-Key": api_key.strip().encode()} if api_key else None,
             timeout=httpx.Timeout(120, connect=10),
             trust_env=base.host not in _LOOPBACK,  # scans for this machine never go to a proxy
         )

@@ -37,7 +37,6 @@ def _row(outcome: Outcome) -> Row:
         "path": str(outcome.case.path),
     }
     if outcome.report:
-        row |= {"folder": outcome.folder.name, "edited": outcome.edited} | report_row(
-            outcome.report
-        )
+        row |= {"folder": outcome.folder.name, "edited": outcome.edited}
+        row |= report_row(outcome.report)
     return row

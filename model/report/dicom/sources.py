@@ -32,10 +32,11 @@ def derived_uid(*facts: object) -> str:
 def stand_ins(source: DicomSource) -> list[Dataset]:
     """One for each source slice."""
     first, second = source.slices[:2]
-    gap_mm = (second.position_lps_mm - first.position_lps_mm) @ first.normal
+    gap_mm = float((second.position_lps_mm - first.position_lps_mm) @ first.normal)
     place = [piece.position_lps_mm.tolist() for piece in source.slices]
     common = Dataset()
-    common.update(dict.fromkeys(_REQUIRED_IDENTITY, ""))
+    for keyword in _REQUIRED_IDENTITY:
+        common.add(_element(keyword, ""))
     common.SOPClassUID, common.Modality = CTImageStorage, "CT"
     common.Rows, common.Columns = source.shape
     common.PixelSpacing = _decimals(first.spacing_mm)

@@ -64,7 +64,7 @@ def make_sr(report: Report, scan: Scan, seg_file: Path) -> Dataset:
     )
     if report.warnings:
         notes = hd.sr.ContainerContentItem(EVALUATIONS, relationship_type="CONTAINS")
-        notes.ContentSequence = [_comment(warning) for warning in report.warnings]
+        notes.ContentSequence = hd.sr.ContentSequence(list(map(_comment, report.warnings)))
         content[0].ContentSequence.append(notes)
     sr = hd.sr.Comprehensive3DSR(
         [*images, seg],

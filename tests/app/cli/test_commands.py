@@ -77,7 +77,10 @@ def test_measure_and_evaluate_take_what_segment_wrote(tmp_path, model):
     (tmp_path / "true").mkdir()
     shutil.copy(out / "a/mask.nii.gz", tmp_path / "true/a.nii.gz")
     assert "inner" in succeed("evaluate", out, tmp_path / "true", "--out", tmp_path / "scores")
-    assert json.loads(succeed("evaluate", out, tmp_path / "true", "--json"))
+    shutil.copy(out / "a/mask.nii.gz", tmp_path / "true/unlisted.nii.gz")
+    (tmp_path / "test.csv").write_text("id,path\na,a.nii.gz\n")
+    options = ("--json", "--cases", tmp_path / "test.csv")
+    assert json.loads(succeed("evaluate", out, tmp_path / "true", *options))["mean_dice"] == 1
     assert (tmp_path / "scores/cases.csv").exists()
 
 

@@ -7,7 +7,7 @@ import pytest
 from app.cohort import client
 from tests.app.cli.running import refusal, succeed, table
 from tests.app.cohort.files import nifti, series, voxels
-from tests.app.service import free_port, running_service
+from tests.app.service import free_port, kill_tree, running_service
 
 KEY = "a-key-that-is-long-enough"
 
@@ -20,10 +20,17 @@ def service(tmp_path_factory, models):
         yield service
 
 
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """The client's pauses, which are cut short."""
+    taken = []
+    monkeypatch.setattr(client, "sleep", lambda seconds: taken.append(time.sleep(seconds / 25)))
+    return taken
+
+
 @pytest.fixture
 def send(service, out, monkeypatch):
     monkeypatch.setenv("BISEGMAMBA_API_KEY", KEY)
-    monkeypatch.setattr(client, "sleep", lambda seconds: time.sleep(seconds / 25))
     return lambda *more: ("segment", *more, "--server", service.url, "--out", out)
 
 
@@ -32,7 +39,7 @@ def job_count(service):
 
 
 def test_a_cohort_on_a_service_equals_a_local_run_and_makes_no_job_twice(
-    tmp_path, out, send, service, models
+    tmp_path, out, send, service, models, pauses
 ):
     root, before = tmp_path / "cohort", job_count(service)
     for seed in range(3):
@@ -51,6 +58,7 @@ def test_a_cohort_on_a_service_equals_a_local_run_and_makes_no_job_twice(
     shutil.rmtree(out / "n0")
     assert succeed(*send(*options)).count("already done") == 3
     assert job_count(service) == before + 4
+    assert pauses, "the queue was full at times"
 
 
 def test_a_failed_job_is_a_row_and_is_tried_again_on_a_rerun(tmp_path, out, send, service):
@@ -87,3 +95,12 @@ def test_what_would_fail_every_scan_is_refused_at_once(tmp_path, out, send):
     nobody = f"http://127.0.0.1:{free_port()}"
     assert "does not answer" in refusal("segment", scan, "--server", nobody, "--out", out)
     assert not out.exists()
+
+
+def test_a_restart_of_the_service_is_waited_out(service):
+    def restart():
+        if service.gateway.returncode is not None:
+            service.start_gateway()
+
+    kill_tree(service.gateway)
+    assert client.Client(service.url, KEY).request("GET", "/models", restart).json()["models"]
