@@ -6,6 +6,8 @@ export const fixed = (value, digits) =>
     .replace(/^-(?=[0.]+$)/, "")
     .replace("-", "−");
 
+export const tenths = (value) => fixed(value, 1);
+
 export const millilitres = (value) => fixed(value, value < 1 ? 3 : value < 100 ? 2 : 0);
 
 export const percent = (fraction) => `${Math.floor(100 * fraction)}%`;

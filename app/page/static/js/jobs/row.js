@@ -3,7 +3,7 @@
 import { button, html, show } from "../dom.js";
 import { count, millilitres, title, when } from "../format.js";
 import { sidesOf, stenosisText } from "../result/sides.js";
-import { cancel, isActive, jobUrl, needsSeries, statusLabel, syntheticBadge } from "./parts.js";
+import { cancel, isActive, jobUrl, statusLabel, syntheticBadge } from "./parts.js";
 
 export const COLUMNS = ["Scan", "Model", "Status", "Result"];
 
@@ -17,6 +17,13 @@ function outcome({ carotid, model, volumes_ml, warnings }) {
     html("div", { title: carotid && "NASCET stenosis" }, parts.join(" · ")),
     warnings.length > 0 && html("small", { class: "caution" }, count(warnings.length, "warning")),
   ];
+}
+
+function ending(job) {
+  if (job.result) return outcome(job.result);
+  const { message, series } = job.error ?? {};
+  if (series) return html("a", { href: jobUrl(job) }, `Pick one of ${series.length} series`);
+  return html("div", { class: "muted clamp", title: message }, message);
 }
 
 export function jobRow(job, refresh) {
@@ -51,22 +58,7 @@ export function jobRow(job, refresh) {
     const phase = isActive(current) ? "active" : current.status;
     if (phase === shown) return;
     shown = phase;
-    if (isActive(current)) show(result, working);
-    else if (current.result) show(result, outcome(current.result));
-    else if (needsSeries(current))
-      show(
-        result,
-        html("a", { href: jobUrl(job) }, `Pick one of ${current.error.series.length} series`),
-      );
-    else
-      show(
-        result,
-        html(
-          "div",
-          { class: "muted clamp", title: current.error?.message },
-          current.error?.message,
-        ),
-      );
+    show(result, isActive(current) ? working : ending(current));
   }
   return { element, update };
 }

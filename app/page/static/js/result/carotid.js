@@ -1,57 +1,10 @@
 // The per-side measurements of a carotid report.
 
 import { button, html } from "../dom.js";
-import { fixed, millilitres, title } from "../format.js";
-import { profileChart } from "./profile.js";
-import { sidesOf, stenosisText } from "./sides.js";
+import { millilitres, tenths } from "../format.js";
+import { sidesOf } from "./sides.js";
+import { sideSummary } from "./summary.js";
 import { section, table } from "./table.js";
-
-const tenths = (value) => fixed(value, 1);
-
-function summary({ name, side, reason }, goTo) {
-  const place = (kind, label, position) =>
-    position &&
-    button(label, () => goTo(position), {
-      class: `quiet place ${kind}`,
-      title: "Show in the viewer",
-    });
-  const measured = side?.stenosis_nascet_percent != null;
-  const why = side ? side.null_reasons.stenosis_nascet_percent : reason;
-  return html(
-    "section",
-    { class: "side", "aria-label": `${name} carotid` },
-    html(
-      "div",
-      { class: "line" },
-      html("h2", {}, `${name} carotid`),
-      measured && html("span", { class: "muted end" }, `NASCET, ${side.stenosis_grade}`),
-      html(
-        "strong",
-        { class: measured ? `stenosis ${side.stenosis_grade}` : "caution end" },
-        title(stenosisText(side)),
-      ),
-    ),
-    why && html("p", { class: "muted" }, why),
-    side?.profile.distance_mm.length > 1 && profileChart(name, side, goTo),
-    side &&
-      html(
-        "div",
-        { class: "line places" },
-        place(
-          "minimum",
-          `Narrowest ${tenths(side.min_lumen_diameter_mm ?? 0)} mm`,
-          side.min_lumen_position_lps_mm,
-        ),
-        side.reference_diameter_mm &&
-          html(
-            "span",
-            { class: "place reference" },
-            `Reference ${tenths(side.reference_diameter_mm)} mm`,
-          ),
-        place("fork", "Bifurcation", side.bifurcation_lps_mm),
-      ),
-  );
-}
 
 function comparison(carotid, found) {
   const near = `within ${carotid.near_bifurcation_mm} mm of the bifurcation`;
@@ -127,7 +80,7 @@ export function carotidSections(carotid, goTo) {
   const sides = sidesOf(carotid);
   const found = sides.filter(({ side }) => side);
   return [
-    sides.map((each) => summary(each, goTo)),
+    sides.map((each) => sideSummary(each, goTo)),
     found.length > 0 && comparison(carotid, found),
     plaques(found, goTo),
   ];

@@ -80,8 +80,8 @@ export async function showViewer(element, job, signal) {
   if (!isWhole) top.append(html("small", { class: "muted end", title: note }, "Reduced preview"));
   message.hidden = true;
   canvas.addEventListener("webglcontextlost", () => {
-    show(message, "The browser closed the viewer. Reload the page to open it again.").hidden =
-      false;
+    show(message, "The browser closed the viewer. Reload the page to open it again.");
+    message.hidden = false;
   });
   return scene;
 }

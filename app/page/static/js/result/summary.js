@@ -1,0 +1,51 @@
+// One carotid at a glance: its stenosis, its diameter profile and the places that matter on it.
+
+import { button, html } from "../dom.js";
+import { tenths, title } from "../format.js";
+import { profileChart } from "./profile.js";
+import { stenosisText } from "./sides.js";
+
+export function sideSummary({ name, side, reason }, goTo) {
+  const place = (kind, label, position) =>
+    position &&
+    button(label, () => goTo(position), {
+      class: `quiet place ${kind}`,
+      title: "Show in the viewer",
+    });
+  const measured = side?.stenosis_nascet_percent != null;
+  const why = side ? side.null_reasons.stenosis_nascet_percent : reason;
+  return html(
+    "section",
+    { class: "side", "aria-label": `${name} carotid` },
+    html(
+      "div",
+      { class: "line" },
+      html("h2", {}, `${name} carotid`),
+      measured && html("span", { class: "muted end" }, `NASCET, ${side.stenosis_grade}`),
+      html(
+        "strong",
+        { class: measured ? `stenosis ${side.stenosis_grade}` : "caution end" },
+        title(stenosisText(side)),
+      ),
+    ),
+    why && html("p", { class: "muted" }, why),
+    side?.profile.distance_mm.length > 1 && profileChart(name, side, goTo),
+    side &&
+      html(
+        "div",
+        { class: "line places" },
+        place(
+          "minimum",
+          `Narrowest ${tenths(side.min_lumen_diameter_mm ?? 0)} mm`,
+          side.min_lumen_position_lps_mm,
+        ),
+        side.reference_diameter_mm &&
+          html(
+            "span",
+            { class: "place reference" },
+            `Reference ${tenths(side.reference_diameter_mm)} mm`,
+          ),
+        place("fork", "Bifurcation", side.bifurcation_lps_mm),
+      ),
+  );
+}
