@@ -34,7 +34,7 @@ def hd95(predicted: Mask, true: Mask, spacing: Sequence[float]) -> float | None:
     if not (first.any() and second.any()):
         return None
 
-    def points(mask: Mask) -> NDArray[np.float64]:
+    def points(mask: Mask) -> NDArray[np.floating]:
         index = np.unravel_index(np.flatnonzero(mask), mask.shape)
         return np.column_stack([kept[i] for kept, i in zip(planes, index, strict=True)]) * spacing
 

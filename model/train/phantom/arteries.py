@@ -114,11 +114,12 @@ def _random_lesion(rng: Generator, condition: Condition, trunk: Branch, eca: Bra
     extent = _ramp(arc, -rng.uniform(8, 17), 0) - _ramp(arc, 0, rng.uniform(6, 12))
 
     distal = healthy[-1]
-    tightest, beyond = {
+    radii: dict[Condition, tuple[float, float | Floats]] = {
         "plaque": (distal * (1 - rng.uniform(0, 0.75)), healthy),
         "near_occlusion": (rng.uniform(0.4, 0.6), rng.uniform(1.0, 1.3)),
         "occlusion": (0.0, 1.7),
-    }[condition]
+    }
+    tightest, beyond = radii[condition]
     tightest = min(tightest, healthy[peak] - 0.4)
     wall = healthy + (beyond - healthy) * (1 - extent) * (arc > 0)
     lumen = tightest + (wall - tightest) * (1 - extent)
