@@ -185,6 +185,8 @@ def _finish(run: Run, plan: Plan, network: BiSegMamba, device: torch.device) -> 
         card = card.model_copy(update={"validation": validation})
         scores = ", ".join(f"{name} {dice}" for name, dice in validation.dice.items())
         say(f"Dice on {validation.cases} of {len(plan.validation)} validation cases: {scores}")
+        if missed := [name for name, dice in validation.dice.items() if dice == 0]:
+            say(f"Warning: the model never finds {', '.join(missed)}; it may need a longer run.")
     save_model(run.out, card, {key: value.numpy() for key, value in state.items()}, overwrite=True)
     run.first_weights.unlink()
     shutil.rmtree(run.cache)

@@ -26,6 +26,7 @@ CHECKPOINT_SECONDS = 120  # within an epoch; its end always writes one
 CURVES_SECONDS = 60
 STEPS_PER_VALIDATION_BATCH = 10
 MAX_FAILED_STEPS = 20  # in a row
+HOPELESS_STEPS = 25_000  # the authors' 100 epochs, after which they silently start afresh
 
 
 @dataclass
@@ -112,6 +113,10 @@ class Fit:
         loss, dice = self._validate(min(batches, 50))
         if not math.isfinite(loss):
             raise self._diverged()
+        if ended_epoch and at.steps >= HOPELESS_STEPS and not any(score > 0 for score in dice):
+            raise Refused(
+                f"No label is found after {at.steps} steps; check the dataset and --rate."
+            )
         if ended_epoch:
             names = [name for _, name in sorted(self.plan.card.labels.items())]
             row = {

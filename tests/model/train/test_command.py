@@ -18,6 +18,7 @@ from model import Segmenter
 from model.folder import find_model
 from model.train import command
 from model.train.__main__ import app
+from model.train.loop import fit
 from model.train.loop.step import Step
 from model.train.run import Run
 from tests.model.train.datasets import make_case, write_dataset
@@ -155,6 +156,12 @@ def test_a_run_that_diverges_keeps_its_last_good_checkpoint(dataset, tmp_path, m
     assert not (tmp_path / "model.json").exists()
 
 
+def test_a_run_that_learns_nothing_is_stopped(dataset, tmp_path, monkeypatch):
+    monkeypatch.setattr(fit, "HOPELESS_STEPS", 2)
+    monkeypatch.setattr(fit, "score_patches", lambda *_: (0.5, [0.0, math.nan]))
+    assert "No label is found after 2 steps" in train(dataset, tmp_path, *SHORT).stderr
+
+
 def test_minutes_hold_the_whole_schedule(dataset, tmp_path, monkeypatch):
     """On a clock that only steps move, by 4 seconds each."""
     rates = []
@@ -163,7 +170,7 @@ def test_minutes_hold_the_whole_schedule(dataset, tmp_path, monkeypatch):
         rates.append(rate)
         return take(step, images, classes, rate)
 
-    for module in (command, sys.modules["model.train.loop.fit"]):
+    for module in (command, fit):
         monkeypatch.setattr(module, "monotonic", lambda: 4.0 * len(rates))
     monkeypatch.setattr(Step, "__call__", timed)
     assert train(dataset, tmp_path, *SHORT[:-4], "--minutes", 1).exit_code == 0
