@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, label
 
 from model.scans.volume import Volume
 from model.train.phantom.arteries import random_carotid
@@ -37,21 +37,28 @@ def make_phantom(seed: int) -> Phantom:
     artery_hu = rng.uniform(250, 600)
     image = draw_neck(rng, fine, carotids, artery_hu)
 
-    label_of = np.zeros(len(Tissue), np.uint8)
-    label_of[Tissue.LUMEN], label_of[PLAQUE] = LABELS["vessel"], LABELS["plaque"]
     labels = np.zeros(grid.shape, np.uint8)
     sides = []
     for carotid in carotids.values():
         where, tissues = carotid_tissues(carotid, fine)
         image.put(where, _attenuation_hu(rng, artery_hu)[tissues])
         sides.append(side_truth(carotid, tissues, fine))
-        where, tissues = carotid_tissues(carotid, grid)
-        labels.put(where, label_of[tissues])
+        _label(labels, *carotid_tissues(carotid, grid))
     return Phantom(
         Volume(_acquire(rng, image, grid), grid.affine),
         Volume(labels, grid.affine),
         Truth(seed=seed, left=sides[0], right=sides[1]),
     )
+
+
+def _label(labels: NDArray[np.uint8], where: NDArray[np.intp], tissues: NDArray[np.uint8]) -> None:
+    """A plaque thins to nothing at its rim, and the specks left there are not further plaques."""
+    labels.put(where[tissues == Tissue.LUMEN], LABELS["vessel"])
+    if len(plaque := where[np.isin(tissues, PLAQUE)]):
+        mask = np.zeros(labels.shape, bool)
+        mask.put(plaque, True)
+        piece = label(mask, np.ones((3, 3, 3)))[0].take(plaque)
+        labels.put(plaque[piece == np.bincount(piece).argmax()], LABELS["plaque"])
 
 
 def _attenuation_hu(rng: Generator, artery_hu: float) -> NDArray[np.int16]:

@@ -24,6 +24,8 @@ def test_each_sides_labels_have_its_true_volumes(seed):
         lumen, plaque = ((labels.voxels[..., columns] == v).sum() * labels.voxel_ml for v in (1, 2))
         assert lumen == pytest.approx(side.lumen_volume_ml, rel=0.02)
         assert plaque == pytest.approx(side.plaque_volume_ml, rel=0.03)
+        plaques = ndimage.label(labels.voxels[..., columns] == 2, np.ones((3, 3, 3)))[1]
+        assert plaques == (side.condition != "healthy")
 
 
 @pytest.mark.parametrize("seed", range(4))
