@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from model.kernels import backend
-from model.kernels.lazy import EPSILON, Activation, Affine, activate, channels_first, channels_last
+from model.kernels.lazy import EPSILON, Activation, Affine, activate
 
 
 def norm_act(x: Tensor, act: Activation, affine: Affine | None) -> Tensor:
@@ -14,7 +14,8 @@ def norm_act(x: Tensor, act: Activation, affine: Affine | None) -> Tensor:
         from model.kernels.norm_backward_triton import NormAct
 
         return NormAct.apply(x.contiguous(), *(affine or (None, None)), act)
-    unit = _Standardise.apply(x.contiguous()).to(x.dtype)
+    wide = x.float() if x.dtype == torch.float16 else x  # squares would overflow fp16
+    unit = _Standardise.apply(wide).to(x.dtype)
     if affine:
         gain, bias = (parameter.to(x.dtype) for parameter in affine)
         unit = torch.addcmul(bias, unit, gain)
@@ -22,34 +23,31 @@ def norm_act(x: Tensor, act: Activation, affine: Affine | None) -> Tensor:
 
 
 class _Standardise(torch.autograd.Function):
-    """Group norm with one channel a group, whose own backward pass is several times slower."""
+    """Torch's instance norm leaves channels-last, where its group norm is slow and imprecise."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
-        batch, voxels, channels = x.flatten(1, 3).shape
-        # Only on a CPU does group norm read channels-last; fp32 gains keep its statistics fp32.
-        x = channels_first(x) if x.is_cpu else channels_first(x).float().contiguous()
-        gain = torch.ones(channels, device=x.device)
-        unit, _, rstd = torch.native_group_norm(
-            x, gain, None, batch, channels, voxels, channels, EPSILON
-        )
-        unit = channels_last(unit)
+        centred = x - _along_line(_average(x), x)
+        rstd = torch.rsqrt(_average(centred * centred) + EPSILON)
+        unit = centred.mul_(_along_line(rstd, x))
         ctx.save_for_backward(unit, rstd)
         return unit
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> Tensor:
         unit, rstd = ctx.saved_tensors
-        batch, _, _, width, channels = unit.shape
-        # Whole lines of W * C values vectorise, however few the channels.
-        g, u = (x.reshape(batch, -1, width * channels) for x in (dy, unit))
+        dx = dy * unit
+        shift, slope = (_along_line(-rstd * _average(x), unit) for x in (dy, dx))
+        return torch.addcmul(shift, unit, slope, out=dx).addcmul_(dy, _along_line(rstd, unit))
 
-        def average(x: Tensor) -> Tensor:
-            return x.mean(1).view(batch, width, channels).mean(1, dtype=torch.float32)
 
-        def along_line(value: Tensor) -> Tensor:
-            return value.to(g.dtype).repeat(1, width)[:, None]
+# These two work on whole lines of W * C values, which vectorise however few the channels are.
 
-        dx = g * u
-        shift, slope = along_line(-rstd * average(g)), along_line(-rstd * average(dx))
-        return torch.addcmul(shift, u, slope, out=dx).addcmul_(g, along_line(rstd)).view_as(unit)
+
+def _average(x: Tensor) -> Tensor:
+    """fp32 [B, C]."""
+    return x.sum((1, 2)).sum(1, dtype=torch.float32) / x.shape[1:4].numel()
+
+
+def _along_line(value: Tensor, like: Tensor) -> Tensor:
+    return value.to(like.dtype)[:, None, None, None].repeat(1, 1, 1, like.shape[3], 1)
