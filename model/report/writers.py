@@ -35,7 +35,8 @@ def _seg_nrrd(result: SavedResult, path: Path) -> None:
 def _dicom_seg(result: SavedResult, path: Path) -> None:
     from model.report.dicom.seg import make_seg
 
-    make_seg(result.report, result.scan, result.mask).save_as(path, enforce_file_format=True)
+    seg = make_seg(result.report, result.scan, result.mask, edited=bool(result.edited_mask))
+    seg.save_as(path, enforce_file_format=True)
 
 
 def _dicom_sr(result: SavedResult, path: Path) -> None:

@@ -27,7 +27,7 @@ from model.scans.volume import Volume
 SERIES_NUMBER = 900
 
 
-def make_seg(report: Report, scan: Scan, mask: Volume) -> Dataset:
+def make_seg(report: Report, scan: Scan, mask: Volume, *, edited: bool) -> Dataset:
     """`mask` is on the grid of `scan`, which was read from DICOM."""
     assert scan.dicom
     segments = segments_of(report)
@@ -40,7 +40,7 @@ def make_seg(report: Report, scan: Scan, mask: Volume) -> Dataset:
         images[:used],
         frames[:used],
         hd.seg.SegmentationTypeValues.BINARY,
-        [_description(segment, report) for segment in segments],
+        [_description(segment, report, edited) for segment in segments],
         series_instance_uid=derived_uid("SEG series", facts),
         series_number=SERIES_NUMBER,
         sop_instance_uid=derived_uid("SEG", facts),
@@ -75,7 +75,7 @@ def _segment_numbers(segments: list[Segment], mask: Volume, scan: Volume) -> NDA
     return numbers
 
 
-def _description(segment: Segment, report: Report) -> hd.seg.SegmentDescription:
+def _description(segment: Segment, report: Report, edited: bool) -> hd.seg.SegmentDescription:
     algorithm = hd.AlgorithmIdentificationSequence(
         title(report), codes.DCM.ArtificialIntelligence, version=report.model.sha256
     )
@@ -84,7 +84,7 @@ def _description(segment: Segment, report: Report) -> hd.seg.SegmentDescription:
         short_text(segment.name),
         segment.category,
         segment.type,
-        hd.seg.SegmentAlgorithmTypeValues.AUTOMATIC,
+        "SEMIAUTOMATIC" if edited else "AUTOMATIC",
         algorithm,
         anatomic_regions=[codes.SCT.CarotidArtery] if segment.part in SIDES else None,
         display_color=hd.color.CIELabColor.from_rgb(*label_colour(segment.label)),

@@ -4,6 +4,7 @@ import threading
 
 import nibabel
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 from filelock import FileLock
@@ -133,6 +134,19 @@ def test_an_edited_mask_is_measured_and_never_overwritten(tmp_path, out, segment
     (out / "a" / name).write_bytes(original)
     succeed(*segment(scan))
     assert table(out)["a"] == predicted
+
+
+def test_dicom_results_follow_an_edit(tmp_path, out, segment):
+    scan = series(tmp_path / "a")
+    succeed(*segment(scan, "--export", "dicom_sr"))
+    before = pydicom.dcmread(out / "a/seg.dcm")
+    edit(out / "a/mask.nii.gz", 5)
+    succeed(*segment(scan))
+    seg = pydicom.dcmread(out / "a/seg.dcm")
+    assert seg.pixel_array.sum() == 5
+    assert seg.SegmentSequence[0].SegmentAlgorithmType == "SEMIAUTOMATIC"
+    assert seg.SOPInstanceUID != before.SOPInstanceUID
+    assert seg.SOPInstanceUID.encode() in (out / "a/sr.dcm").read_bytes()
 
 
 def test_a_mask_is_replaced_only_when_told(tmp_path, out, segment):
