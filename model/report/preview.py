@@ -66,11 +66,10 @@ def preview_mask(mask: Volume, grid: Grid) -> Volume:
     shown = np.zeros(-(-np.array(voxels.shape) // grid.block_zyx), voxels.dtype)
     present: dict[int, NDArray[np.bool_]] = {}
     for z, block in enumerate(_blocks(voxels, grid)):
-        most = (block == 0).sum(0, np.uint16)
+        most = _votes(block == 0)
         for label in np.unique(block[block > 0]).tolist():
-            count = (block == label).sum(0, np.uint16)
-            # Ties alternate between the labels, or every structure would shrink or swell.
-            shown[z][count + z % 2 > most] = label
+            count = _votes(block == label)
+            shown[z][count > most] = label
             most = np.maximum(most, count)
             present.setdefault(label, np.zeros(shown.shape, bool))[z] = count > 0
 
@@ -80,6 +79,11 @@ def preview_mask(mask: Volume, grid: Grid) -> Volume:
         nearby = ndimage.maximum_filter(shown[box] == label, size=3)
         shown[box][present[label][box] & ~nearby] = label
     return Volume(shown, grid.affine)
+
+
+def _votes(chosen: NDArray[np.bool_]) -> NDArray[np.uint16]:
+    """A block's first voxel breaks ties: always favouring a label would swell it."""
+    return 2 * chosen.sum(0, np.uint16) + chosen[0]
 
 
 def _fits(shape: NDArray[np.int_]) -> bool:
