@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -22,11 +22,6 @@ def say(text: str) -> None:
         print(text, file=sys.stderr, flush=True)
 
 
-def clock(seconds: float) -> str:
-    minutes, seconds = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-
-
 @dataclass
 class Bar:
     progress: Progress
@@ -35,6 +30,11 @@ class Bar:
 
     def advance(self) -> None:
         self.progress.advance(self.task)
+
+    def through(self, names: Iterable[str]) -> Iterator[str]:
+        for name in names:
+            yield name
+            self.advance()
 
     def show(self, completed: float, note: str) -> None:
         self.progress.update(self.task, completed=completed, note=note)

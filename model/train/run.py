@@ -52,6 +52,7 @@ class Schedule(_Stored):
 class Plan(_Stored):
     format: Literal[1] = 1
     options: dict[str, Any]  # the flags that were given, to tell a resumed run from another
+    overwrite: bool = False  # whether the run may replace a model when it ends
     card: ModelCard
     schedule: Schedule
     optimisation: Optimisation

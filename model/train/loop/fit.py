@@ -16,6 +16,7 @@ from model.network import BiSegMamba
 from model.train.loop import processes
 from model.train.loop.history import Row, draw_curves, write_metrics
 from model.train.loop.step import Step
+from model.train.loop.time_limit import scoring_steps, training_seconds
 from model.train.loop.validation import score_patches
 from model.train.patches.batches import Patches
 from model.train.patches.cache import Cache
@@ -67,16 +68,14 @@ class Fit:
             seed,
             device,
         )
+        self.scoring_steps = scoring_steps(plan, self.patches.cache)
+        self.step_seconds: deque[float] = deque(maxlen=25)
         self.drawn_at = -math.inf
 
-    def to_the_end(
-        self, seconds_left: Callable[[float], float] | None, report: Callable[[Position], None]
-    ) -> None:
-        """A timed run gives `seconds_left`: the training time left if a step takes so long."""
+    def to_the_end(self, report: Callable[[Position], None]) -> None:
         at, schedule = self.position, self.plan.schedule
         batches = self.patches.batches(first=at.steps)
         batch, failed = next(batches), 0
-        recent: deque[float] = deque(maxlen=25)
         last = saved_at = monotonic()
         while at.done < 1:
             loss = self.step(*batch, rate_at(at.done, self.plan.optimisation))
@@ -91,13 +90,7 @@ class Fit:
             took, last = now - last, now
             at.steps += 1
             at.seconds += took
-            if seconds_left:
-                recent.append(took)
-                left = max(0, seconds_left(median(recent)))
-                spent = took if len(recent) > 1 else 1e-9  # a first step is mostly compiling
-                at.done = processes.from_first(1 - (1 - at.done) * left / (left + spent))
-            else:
-                at.done = at.steps / (schedule.epochs * schedule.steps_per_epoch)
+            at.done = self._done_after(took)
 
             epoch = math.floor(at.done * schedule.epochs + 1e-9)
             ended = epoch > (at.history[-1]["epoch"] if at.history else 0)
@@ -105,6 +98,17 @@ class Fit:
                 self._keep(epoch if ended else None)
                 saved_at = monotonic()
             report(at)
+
+    def _done_after(self, took_seconds: float) -> float:
+        """A timed step covers its share of the time that was left, so none is undone."""
+        at, schedule = self.position, self.plan.schedule
+        if not schedule.minutes:
+            return at.steps / (schedule.epochs * schedule.steps_per_epoch)
+        self.step_seconds.append(took_seconds)
+        scoring = self.scoring_steps * median(self.step_seconds)
+        left = max(0, training_seconds(schedule.minutes, at.setup_seconds, scoring) - at.seconds)
+        spent = took_seconds if len(self.step_seconds) > 1 else 1e-6  # the first mostly compiles
+        return processes.from_first(1 - (1 - at.done) * left / (left + spent))
 
     def _keep(self, ended_epoch: int | None) -> None:
         """Writes a checkpoint, but only of weights that have just given a finite loss."""

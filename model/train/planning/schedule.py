@@ -5,7 +5,7 @@ from model.train.planning.tasks import Task
 from model.train.run import Optimisation, Schedule
 
 AUTHORS_EPOCHS = 1000
-TIMED_EPOCHS = 25
+TIMED_EPOCHS = (4, 100)  # one a minute, within these
 # Under these, SGD with momentum 0.99 is still far from converged when the schedule ends.
 SHORT_STEPS = 50_000
 SHORT_MINUTES = 240
@@ -15,8 +15,10 @@ FINE_TUNING_RATE = 0.25  # of the usual one
 
 
 def plan_schedule(options: Options, task: Task) -> Schedule:
+    fewest, most = TIMED_EPOCHS
+    epochs = round(min(max(options.minutes, fewest), most)) if options.minutes else options.epochs
     return Schedule(
-        epochs=TIMED_EPOCHS if options.minutes else options.epochs or AUTHORS_EPOCHS,
+        epochs=epochs or AUTHORS_EPOCHS,
         steps_per_epoch=options.steps_per_epoch or task.steps_per_epoch,
         minutes=options.minutes,
     )

@@ -18,7 +18,7 @@ from model import Segmenter
 from model.folder import find_model
 from model.train import command
 from model.train.__main__ import app
-from model.train.loop import fit
+from model.train.loop import fit, time_limit
 from model.train.loop.step import Step
 from model.train.run import Run
 from tests.model.train.datasets import make_case, write_dataset
@@ -155,6 +155,12 @@ def test_a_run_that_diverges_keeps_its_last_good_checkpoint(dataset, tmp_path, m
     assert all(value.isfinite().all() for value in saved["step"]["network"].values())
     assert not (tmp_path / "model.json").exists()
 
+    monkeypatch.undo()
+    (tmp_path / "model.json").write_text("another model, put here since")
+    assert "already holds a model" in train(dataset, tmp_path, "--resume").stderr
+    assert train(dataset, tmp_path, "--resume", "--overwrite").exit_code == 0
+    assert np.isfinite(weights(tmp_path)).all()
+
 
 def test_a_run_that_learns_nothing_is_stopped(dataset, tmp_path, monkeypatch):
     monkeypatch.setattr(fit, "HOPELESS_STEPS", 2)
@@ -170,7 +176,7 @@ def test_minutes_hold_the_whole_schedule(dataset, tmp_path, monkeypatch):
         rates.append(rate)
         return take(step, images, classes, rate)
 
-    for module in (command, fit):
+    for module in (command, fit, time_limit):
         monkeypatch.setattr(module, "monotonic", lambda: 4.0 * len(rates))
     monkeypatch.setattr(Step, "__call__", timed)
     assert train(dataset, tmp_path, *SHORT[:-4], "--minutes", 1).exit_code == 0
