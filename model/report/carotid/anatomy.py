@@ -53,7 +53,8 @@ def internal_first(tree: Tree, fork: Candidate, leftward: int) -> tuple[Ints, In
     axis = unit(sum(middles) / 2 - centre_mm[first[0]])
     left, behind, _ = unit(offset - axis * (offset @ axis))
     necks = [tree.between(branch, 3, 45) for branch in fork.branches]
-    twigs = [len(set(tree.side_branches(neck)) - {*first, *second}) for neck in necks]
+    starts = [set(tree.side_branches(neck)) - {*first, *second, *fork.fused} for neck in necks]
+    twigs = [sum(_ends_free(tree, start) for start in each) for each in starts]
     longer_mm = tree.along_mm(first)[-1] - tree.along_mm(second)[-1]
     wider = np.log(_distal_calibre_mm(tree, first) / _distal_calibre_mm(tree, second))
     vote = (
@@ -66,6 +67,13 @@ def internal_first(tree: Tree, fork: Candidate, leftward: int) -> tuple[Ints, In
     if abs(vote) < 0.3 or twigs[int(vote < 0)] > twigs[int(vote > 0)]:
         return None
     return (first, second) if vote > 0 else (second, first)
+
+
+def _ends_free(tree: Tree, start: int) -> bool:
+    """A real branch does. Half of a coil that touches itself ends against the other half."""
+    ours, theirs = tree.meetings
+    met = theirs[ours == tree.downstream(start)[-1]]
+    return bool(np.isin(met, tree.subtree(start)).all())
 
 
 def _distal_calibre_mm(tree: Tree, branch: Ints) -> float:
@@ -118,7 +126,7 @@ def _fork_at(tree: Tree, node: int) -> Candidate | None:
     if tree.along_mm(below)[-1] < 3 or not _NARROWEST_COMMON_MM < calibre_mm < _WIDEST_CAROTID_MM:
         return None
     widths_mm = [_distal_calibre_mm(tree, branch) for branch in (first, second)]
-    # Where the internal is occluded, the vessel narrows for good and the next fork is the external's.
+    # Past an occluded internal the vessel narrows for good, and the next fork is the external's.
     twiggy = min(widths_mm) < 2.8 or tree.side_branches(tree.between(first, 3, 45))
     stem = tree.between(below, 0, 6 if twiggy and min(widths_mm) < 0.5 * calibre_mm else 20)
     if tree.balls.radius_mm[stem].max() * 2 + 0.5 < 0.72 * calibre_mm:

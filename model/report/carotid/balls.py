@@ -50,7 +50,7 @@ def fit_balls(lumen: Cells, wall: KDTree, voxel_ml: float) -> Balls:
     waist_mm = np.zeros(len(keys))
     np.maximum.at(waist_mm, which, depth_mm[crossing].min(axis=0))
 
-    touching = _only_touching(centre_mm, links, waist_mm < _WAIST * radius_mm[links].min(axis=0))
+    touching = _only_touching(centre_mm, radius_mm, links, waist_mm)
     return Balls(
         centre_mm,
         radius_mm,
@@ -80,8 +80,15 @@ def _spread(centre_mm: Floats, radius_mm: Floats, piece: Ints) -> Ints:
     return np.array(kept, dtype=np.intp)
 
 
-def _only_touching(centre_mm: Floats, links: Ints, waisted: Flags) -> Flags:
+def _only_touching(centre_mm: Floats, radius_mm: Floats, links: Ints, waist_mm: Floats) -> Flags:
     """A waist between two vessels that each run on both ways. A stenosis joins two ends instead."""
+    # A ball off the axis stands for the widest one that holds its centre; the widest come first.
+    wide, narrow = links
+    holds = np.linalg.norm(centre_mm[wide] - centre_mm[narrow], axis=1) < radius_mm[wide]
+    host = np.arange(len(centre_mm))
+    np.minimum.at(host, narrow[holds], wide[holds])
+    hosts = host[links]
+    waisted = (waist_mm < _WAIST * radius_mm[hosts].min(axis=0)) & (hosts[0] != hosts[1]) & ~holds
     headings: list[list[Floats]] = [[] for _ in centre_mm]
     open_links = links[:, ~waisted]
     steps = centre_mm[open_links[1]] - centre_mm[open_links[0]]
@@ -90,6 +97,6 @@ def _only_touching(centre_mm: Floats, links: Ints, waisted: Flags) -> Flags:
         headings[first].append(step)
         headings[second].append(-step)
     runs_on = np.zeros(len(centre_mm), bool)
-    for ball in np.unique(links[:, waisted]):
+    for ball in np.unique(hosts[:, waisted]):
         runs_on[ball] = np.inner(headings[ball], headings[ball]).min() < -0.3
-    return waisted & runs_on[links].all(axis=0)
+    return waisted & runs_on[hosts].all(axis=0)

@@ -26,7 +26,7 @@ def attenuation_ml(mask: Volume, scan: Volume, voxel_zyx: Ints) -> tuple[float, 
 
 
 def place_on(vessels: list[Vessel], points_mm: Floats) -> tuple[Ints, Floats]:
-    """For each point, the vessel whose wall is nearest (the first on a tie) and how far along."""
+    """For each point, the nearest vessel (by 1 mm, if not the first), and how far along each."""
     placed = []
     for rank, vessel in enumerate(vessels):
         line = vessel.line
@@ -70,7 +70,7 @@ def list_plaques(
         plaques.append(
             Plaque(
                 volume_ml=round(len(voxel_zyx) * mask.voxel_ml, 4),
-                length_mm=round(np.ptp(along_mm[host, own]) + min(mask.spacing_zyx_mm), 1),
+                length_mm=round(max(np.ptp(along_mm[host, own]), min(mask.spacing_zyx_mm)), 1),
                 max_thickness_mm=round(thickness_mm, 1) or None,
                 calcified_volume_ml=calcified,
                 low_attenuation_volume_ml=low,
