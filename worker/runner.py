@@ -105,13 +105,14 @@ class Runner:
 
 
 def _explain(error: Exception) -> Problem | None:
+    # A reader that runs out of room while unpacking blames the file.
+    if is_disk_full(error) or is_disk_full(error.__context__):
+        return DISK_FULL
     if isinstance(error, SeveralSeries):
         series = [asdict(summary) for summary in error.series]
         return Problem(code=error.code, message=str(error), series=series)
     if isinstance(error, Refused):
         return Problem(code=error.code, message=str(error))
-    if is_disk_full(error):
-        return DISK_FULL
     if is_out_of_memory(error):
         return Problem(
             code="out_of_memory", message="The worker has too little memory for this scan."

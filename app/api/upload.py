@@ -10,8 +10,8 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import BinaryIO
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import Request
-from fastapi.concurrency import run_in_threadpool
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.requests import ClientDisconnect
@@ -24,6 +24,8 @@ from worker.jobs.store import input_path
 FIELDS = ("model", "series")
 MAX_TEXT_BYTES = 1024
 BATCH_BYTES = 1 << 20  # handed to a thread at a time
+# More would add no speed, and other requests would queue behind them for the GIL.
+_WRITERS = CapacityLimiter(2)
 
 
 class Upload:
@@ -119,7 +121,7 @@ async def receive(
         async for batch in _batches(request, timeout_s):
             total_bytes += len(batch)
             check_size(total_bytes, len(batch))
-            await run_in_threadpool(parser.write, batch)
+            await to_thread.run_sync(parser.write, batch, limiter=_WRITERS)
     except (FormParserError, ClientDisconnect):
         upload.is_whole = False
     except TimeoutError:

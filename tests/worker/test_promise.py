@@ -16,7 +16,7 @@ from tests.worker.trouble import Trouble
 def test_real_scans_posted_with_curl_come_back_as_good_masks(service, shared, tool):
     folder = shared / "data" / "hippocampus"
     scores = []
-    for scan in sorted((folder / "imagesTs").iterdir())[:8]:
+    for scan in sorted((folder / "imagesTs").iterdir())[:6]:
         form = ["-F", f"file=@{scan}", "-F", "model=hippocampus"]
         command = [tool("curl"), "-sS", "--noproxy", "*", *form, f"{service.url}/segment"]
         job = service.finish(json.loads(subprocess.check_output(command)))

@@ -32,8 +32,12 @@ IdempotencyKey = Annotated[
     ),
 ]
 _CHOICES = {
-    "model": {"type": "string", "description": "A name from /models.", "examples": ["hippocampus"]},
-    "series": {"type": "string", "description": "Which DICOM series, where there are several."},
+    "model": {"type": "string", "description": "A name from /models.", "examples": ["carotid"]},
+    "series": {
+        "type": "string",
+        "description": "Which DICOM series, where there are several.",
+        "default": "",
+    },
 }
 _FILES = {
     "type": "array",
