@@ -1,6 +1,8 @@
 """A scan as read: its volumes, and what writers need to know of where they came from."""
 
-from dataclasses import dataclass
+import io
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -26,12 +28,29 @@ class ScanFile:
 
 
 @dataclass(frozen=True, eq=False)
+class SourceHeader:
+    """A DICOM file up to its pixels. It is parsed in full only if an export asks."""
+
+    content: bytes = field(repr=False)
+
+    @cached_property
+    def dataset(self) -> "Dataset":
+        from pydicom import dcmread
+
+        return dcmread(io.BytesIO(self.content), force=True, stop_before_pixels=True)
+
+
+@dataclass(frozen=True, eq=False)
 class SourceSlice:
-    header: "Dataset"  # without pixels; the frames of one file share it
+    source: SourceHeader  # the frames of one file share it
     frame: int  # within its file, from 0
     position_lps_mm: NDArray[np.float64]  # of its first pixel
     orientation: tuple[float, ...]  # unit vectors in LPS: along a row, then down a column
     spacing_mm: tuple[float, float]  # between rows, then between columns
+
+    @property
+    def header(self) -> "Dataset":
+        return self.source.dataset
 
     @property
     def normal(self) -> NDArray[np.float64]:

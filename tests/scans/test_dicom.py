@@ -1,14 +1,18 @@
 """The rules for DICOM that a random export does not reach."""
 
+import re
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
 from pydicom import uid
+from pydicom.datadict import tag_for_keyword
 
 from model.errors import Refused
+from model.scans.dicom import file
 from model.scans.itk import from_image
 from model.scans.read import read_scan
 from tests.scans.exports.dicom import COMPRESSED, Series, datasets, encode, series_files
@@ -48,6 +52,22 @@ def test_what_dcmtk_compresses_is_read_exactly(tool, tmp_path, command, signed):
 def test_missing_slices_are_refused(read, gaps_mm, enhanced):
     with pytest.raises(Refused, match="Slices are missing"):
         read(series_files(replace(SERIES, gaps_mm=gaps_mm, drift=(0, 0.2), enhanced=enhanced)))
+
+
+def test_every_element_that_the_reader_names_is_one_that_it_parses():
+    source = "".join(path.read_text() for path in Path(file.__file__).parent.glob("*.py"))
+    named = set(filter(tag_for_keyword, re.findall(r'"(\w+)"', source)))
+    nested = {name for name in named if re.fullmatch("(Plane|Pixel).*Sequence", name)}
+    meta = {"MediaStorageSOPClassUID", "TransferSyntaxUID"}
+    assert named - nested - meta == set(file.KEYWORDS)
+
+
+@pytest.mark.parametrize("enhanced", [False, True])
+def test_source_slices_keep_their_whole_headers_in_the_order_of_the_volume(read, enhanced):
+    slices = read(series_files(replace(SERIES, enhanced=enhanced))).dicom.slices
+    expected = [(0, 5 - z) if enhanced else (z, 0) for z in range(6)]
+    found = [(image.header.SOPInstanceUID, image.frame) for image in slices]
+    assert found == [(f"2.25.3.{index}", frame) for index, frame in expected]
 
 
 def test_rounded_positions_are_not_resampled(read):

@@ -6,16 +6,29 @@ from dataclasses import dataclass
 import numpy as np
 from pydicom import Dataset, config
 from pydicom.filereader import read_partial
+from pydicom.tag import Tag
 from pydicom.uid import UID
 
 from model.errors import Refused
 from model.scans.damage import refusing_damage
 from model.scans.dicom import tags
 from model.scans.entry import Entry
-from model.scans.scan import SourceSlice
+from model.scans.scan import SourceHeader, SourceSlice
 
 NO_GEOMETRY = "DICOM image(s) without a usable position, orientation or pixel spacing"
 
+# Every element that this package looks at. Passing over the rest saves a third of the parsing.
+KEYWORDS = """
+    SOPClassUID Modality ImageType StudyDate SeriesTime SeriesInstanceUID SeriesNumber
+    SeriesDescription PatientName PatientID
+    ImagePositionPatient ImageOrientationPatient PixelSpacing SliceThickness
+    NumberOfFrames SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
+    Rows Columns SamplesPerPixel PhotometricInterpretation BitsAllocated BitsStored HighBit
+    PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit RescaleSlope RescaleIntercept
+    ModalityLUTSequence LossyImageCompression
+""".split()  # noqa: SIM905
+
+_TAGS = [int(Tag(keyword)) for keyword in KEYWORDS]
 _PIXEL_DATA = 0x7FE00010
 _SLICE_CLASSES = ("CT Image Storage", "MR Image Storage", "Tomography Image Storage")
 # Results of earlier work, which have pixels and positions as a scan does.
@@ -25,7 +38,8 @@ _NOT_SCANS = {"SEG", "RTDOSE", "RTIMAGE"}
 @dataclass(frozen=True, eq=False)
 class DicomFile:
     entry: Entry
-    header: Dataset
+    source: SourceHeader
+    header: Dataset  # the KEYWORDS alone
     syntax: str  # empty where the file has no meta group
     pixels_at: int
     pixels_length: int
@@ -39,6 +53,10 @@ class Slice(SourceSlice):
     slope: float
     intercept: float
     thickness_mm: float | None
+
+    @property
+    def header(self) -> Dataset:
+        return self.file.header
 
 
 class InvalidImage(Refused):
@@ -76,21 +94,25 @@ def _read_header(entry: Entry) -> DicomFile | None:
             return bool(pixels)
 
         try:
-            header = read_partial(stream, at_pixels, force=True)  # type: ignore[arg-type]
+            header = read_partial(stream, at_pixels, force=True, specific_tags=_TAGS)  # type: ignore[arg-type]
         except Exception:
             if stream.read(1):
                 raise
             raise EOFError from None
+        stream.seek(0)
+        source = SourceHeader(stream.read(pixels[0] if pixels else 0))
+    syntax = str(header.file_meta.get("TransferSyntaxUID") or "")
     if not pixels:
         # pydicom returns what it has read of a file that was cut short.
-        kind = header.file_meta.get("MediaStorageSOPClassUID") or tags.code(header, "SOPClassUID")
-        if not header or any(name in UID(kind, config.IGNORE).name for name in _SLICE_CLASSES):
+        uid = header.file_meta.get("MediaStorageSOPClassUID") or tags.code(header, "SOPClassUID")
+        is_slice = any(name in UID(uid, config.IGNORE).name for name in _SLICE_CLASSES)
+        if is_slice or not (syntax or header):
             raise EOFError
         return None
     (frames,) = tags.numbers(header, "NumberOfFrames") or (1,)
     shape = tags.short(header, "Rows") or 0, tags.short(header, "Columns") or 0
-    syntax = str(header.file_meta.get("TransferSyntaxUID") or "")
-    return DicomFile(entry, header, syntax, pixels[0], pixels[1], max(int(frames), 1), shape)
+    start, length = pixels
+    return DicomFile(entry, source, header, syntax, start, length, max(int(frames), 1), shape)
 
 
 def _slices(file: DicomFile) -> list[Slice]:
@@ -131,7 +153,7 @@ def _slice(file: DicomFile, frame: int, groups: list[Dataset]) -> Slice | None:
     ):
         raise ValueError("an impossible value")
     return Slice(
-        file.header,
+        file.source,
         frame,
         np.array(position),
         (*(part / lengths[0] for part in row), *(part / lengths[1] for part in column)),

@@ -53,7 +53,7 @@ def load_series(places: list[list[Slice]], number: int | None, description: str)
     if resampled:
         stack = resample(stack, grid, background(float(stack.min()), modality))
     sources = tuple(
-        SourceSlice(s.header, s.frame, s.position_lps_mm, s.orientation, s.spacing_mm)
+        SourceSlice(s.source, s.frame, s.position_lps_mm, s.orientation, s.spacing_mm)
         for s in slices
     )
     return Scan(
