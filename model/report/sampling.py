@@ -8,7 +8,7 @@ from scipy import ndimage
 from model.scans.volume import Volume
 
 
-def sample(volume: Volume, points_mm: NDArray[np.float64], order: int = 1) -> NDArray[np.float32]:
+def sample(volume: Volume, points_mm: NDArray[np.floating], order: int = 1) -> NDArray[np.float32]:
     """Values at LPS points [..., 3], NaN outside the volume. Order 0 is for labels."""
     index_zyx = apply_affine(np.linalg.inv(volume.affine), points_mm)[..., ::-1]
     values = ndimage.map_coordinates(

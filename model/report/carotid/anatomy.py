@@ -1,12 +1,12 @@
-"""Which vessels in the trees could be carotids, and which branch of one is the internal."""
+"""Which vessels in the trees could be carotids."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from model.report.carotid.cells import Ints
 from model.report.carotid.fused import untangle
-from model.report.carotid.tree import Tree, unit
+from model.report.carotid.geometry import Ints
+from model.report.carotid.tree import Tree
 
 _WIDEST_CAROTID_MM = 11
 _NARROWEST_COMMON_MM = 3.8
@@ -38,48 +38,6 @@ def find_candidates(tree: Tree) -> list[Candidate]:
     return sorted(forked + plain, key=likelihood, reverse=True)
 
 
-def internal_first(tree: Tree, fork: Candidate, leftward: int) -> tuple[Ints, Ints] | None:
-    """The internal and external carotid, or None where the signs disagree.
-
-    The internal runs behind and lateral, gives off nothing in the neck, and is usually the longer
-    and wider. Size counts least, since a near-occlusion reverses it. `leftward` is 1 on the left,
-    -1 on the right and 0 where the side is unknown.
-    """
-    centre_mm = tree.balls.centre_mm
-    first, second = fork.branches
-    shared_mm = min(25, *(tree.along_mm(branch)[-1] for branch in fork.branches))
-    middles = [centre_mm[tree.between(b, shared_mm / 2, shared_mm)].mean(0) for b in fork.branches]
-    offset = middles[0] - middles[1]
-    axis = unit(sum(middles) / 2 - centre_mm[first[0]])
-    left, behind, _ = unit(offset - axis * (offset @ axis))
-    necks = [tree.between(branch, 3, 45) for branch in fork.branches]
-    starts = [set(tree.side_branches(neck)) - {*first, *second, *fork.fused} for neck in necks]
-    twigs = [sum(_ends_free(tree, start) for start in each) for each in starts]
-    longer_mm = tree.along_mm(first)[-1] - tree.along_mm(second)[-1]
-    wider = np.log(_distal_calibre_mm(tree, first) / _distal_calibre_mm(tree, second))
-    vote = (
-        1.6 * behind
-        + 0.9 * left * leftward
-        + 1.2 * np.clip(twigs[1] - twigs[0], -2, 2)
-        + 0.7 * np.clip(longer_mm / 25, -1, 1)
-        + 0.5 * np.clip(wider / 0.2, -1, 1)
-    )
-    if abs(vote) < 0.3 or twigs[int(vote < 0)] > twigs[int(vote > 0)]:
-        return None
-    return (first, second) if vote > 0 else (second, first)
-
-
-def _ends_free(tree: Tree, start: int) -> bool:
-    """A real branch does. Half of a coil that touches itself ends against the other half."""
-    ours, theirs = tree.meetings
-    met = theirs[ours == tree.downstream(start)[-1]]
-    return bool(np.isin(met, tree.subtree(start)).all())
-
-
-def _distal_calibre_mm(tree: Tree, branch: Ints) -> float:
-    return tree.calibre_mm(tree.between(branch, min(20, tree.along_mm(branch)[-1] / 2), 50))
-
-
 def _lowest_forks(tree: Tree, start: int) -> list[Candidate]:
     """The first carotid-like fork on each way up from `start`."""
     found = []
@@ -105,7 +63,7 @@ def _supersedes(tree: Tree, upper: Candidate, lower: Candidate) -> bool:
     below = tree.upstream(upper.trunk[-1])
     link = below[: np.flatnonzero(below == lower.trunk[-1])[0] + 1]
     calibre_mm = tree.calibre_mm(tree.between(link, 0, 30))
-    narrower_mm, wider_mm = sorted(_distal_calibre_mm(tree, branch) for branch in upper.branches)
+    narrower_mm, wider_mm = sorted(tree.distal_calibre_mm(branch) for branch in upper.branches)
     return bool(
         tree.along_mm(link)[-1] > 35
         and calibre_mm > max(5.5, 0.7 * lower.calibre_mm)
@@ -125,11 +83,8 @@ def _fork_at(tree: Tree, node: int) -> Candidate | None:
     calibre_mm = tree.calibre_mm(tree.between(below, 0, 50))
     if tree.along_mm(below)[-1] < 3 or not _NARROWEST_COMMON_MM < calibre_mm < _WIDEST_CAROTID_MM:
         return None
-    widths_mm = [_distal_calibre_mm(tree, branch) for branch in (first, second)]
-    # Past an occluded internal the vessel narrows for good, and the next fork is the external's.
-    twiggy = min(widths_mm) < 2.8 or tree.side_branches(tree.between(first, 3, 45))
-    stem = tree.between(below, 0, 6 if twiggy and min(widths_mm) < 0.5 * calibre_mm else 20)
-    if tree.balls.radius_mm[stem].max() * 2 + 0.5 < 0.72 * calibre_mm:
+    widths_mm = [tree.distal_calibre_mm(branch) for branch in (first, second)]
+    if _forks_off_external(tree, below, first, second, calibre_mm):
         return None
     inflow = -tree.heading(tree.between(below, 0, 25))
     for branch, width_mm in zip((first, second), widths_mm, strict=True):
@@ -143,6 +98,31 @@ def _fork_at(tree: Tree, node: int) -> Candidate | None:
     return Candidate(below[::-1], (first, second), calibre_mm, fused)
 
 
+def _forks_off_external(
+    tree: Tree, below: Ints, main: Ints, lesser: Ints, common_mm: float
+) -> bool:
+    """Past an occluded internal the vessel narrows for good, and next the external forks."""
+
+    def share_of_common(length_mm: float) -> float:
+        return (2 * tree.balls.radius_mm[tree.between(below, 0, length_mm)].max() + 0.5) / common_mm
+
+    if share_of_common(20) < 0.72:
+        return True
+    main_end, lesser_end = (
+        tree.balls.centre_mm[tree.between(b, 0, 50)[-1]] for b in (main, lesser)
+    )
+    _, behind_mm, higher_mm = lesser_end - main_end
+    if behind_mm > 0 and higher_mm > -10:
+        return False  # a collapsed internal, still on its usual course
+    if tree.side_branches(tree.between(lesser, 3, 45)):
+        return False  # a thin external
+    lesser_mm = tree.calibre_mm(tree.between(lesser, 5, 25))
+    if lesser_mm < 2.8:
+        return share_of_common(6) < 0.92
+    branched = bool(tree.side_branches(tree.between(main, 3, 45)))
+    return branched and lesser_mm < 0.5 * common_mm and share_of_common(6) < 0.72
+
+
 def _down_to_origin(tree: Tree, below: Ints) -> Ints:
     """A path down a common carotid, cut where it meets the arch or the subclavian artery."""
     calibre_mm = tree.calibre_mm(tree.between(below, 0, 40))
@@ -151,7 +131,7 @@ def _down_to_origin(tree: Tree, below: Ints) -> Ints:
         others = [child for child in tree.children[below[at]] if child != below[at - 1]]
         joins = any(
             tree.along_mm(path)[-1] > _SHORTEST_BRANCH_MM
-            and _distal_calibre_mm(tree, path) > 0.8 * calibre_mm
+            and tree.distal_calibre_mm(path) > 0.8 * calibre_mm
             for path in map(tree.downstream, others)
         )
         if joins or 2 * tree.balls.radius_mm[below[at]] > max(1.3 * calibre_mm, 10):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from model.report.carotid.cells import FACES, LUMEN, Cells, Flags, Floats, Ints, next_to, to_patient
+from model.report.carotid.cells import FACES, LUMEN, Cells, next_to
+from model.report.carotid.geometry import Flags, Floats, Ints, to_patient, unit
 from model.scans.volume import Volume
 
 WIDEST_RADIUS_MM = 6.5  # anything wider is a great vessel, and its true size does not matter
@@ -23,6 +24,10 @@ class Balls:
     waist_mm: Floats  # the radius of the passage along each link
     contacts: Ints  # [2, pairs] of balls in vessels that only touch
     cell_ball: Ints  # the ball each cell belongs to; -1 in specks
+
+    @property
+    def link_mm(self) -> Floats:
+        return np.linalg.norm(np.subtract(*self.centre_mm[self.links]), axis=1)
 
 
 def find_wall(mask: Volume, voxels: Ints) -> Floats:
@@ -89,14 +94,14 @@ def _only_touching(centre_mm: Floats, radius_mm: Floats, links: Ints, waist_mm: 
     np.minimum.at(host, narrow[holds], wide[holds])
     hosts = host[links]
     waisted = (waist_mm < _WAIST * radius_mm[hosts].min(axis=0)) & (hosts[0] != hosts[1]) & ~holds
-    headings: list[list[Floats]] = [[] for _ in centre_mm]
-    open_links = links[:, ~waisted]
-    steps = centre_mm[open_links[1]] - centre_mm[open_links[0]]
-    steps /= np.linalg.norm(steps, axis=1, keepdims=True)
-    for first, second, step in zip(*open_links.tolist(), steps, strict=True):
-        headings[first].append(step)
-        headings[second].append(-step)
+    neighbours: list[set[int]] = [set() for _ in centre_mm]
+    for first, second in links[:, ~waisted].T.tolist():
+        neighbours[first].add(second)
+        neighbours[second].add(first)
     runs_on = np.zeros(len(centre_mm), bool)
     for ball in np.unique(hosts[:, waisted]):
-        runs_on[ball] = np.inner(headings[ball], headings[ball]).min() < -0.3
+        near = list(neighbours[ball].union(*(neighbours[other] for other in neighbours[ball])))
+        offset_mm = centre_mm[near] - centre_mm[ball]
+        headings = unit(offset_mm[np.linalg.norm(offset_mm, axis=1) > radius_mm[ball]])
+        runs_on[ball] = (headings @ headings.T < -0.3).any()
     return waisted & runs_on[hosts].all(axis=0)

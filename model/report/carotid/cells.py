@@ -5,16 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from nibabel.affines import apply_affine
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
+from model.report.carotid.geometry import Flags, Floats, Ints, to_patient
 from model.scans.volume import Volume
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.intp]
-Flags = NDArray[np.bool_]
 
 LUMEN, PLAQUE = 1, 2
 FACES = np.concatenate([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
@@ -60,10 +56,6 @@ def pieces(links: Ints, count: int) -> Ints:
     """The connected component of each node."""
     graph = coo_array((np.ones(links.shape[1], bool), tuple(links)), shape=(count, count))
     return connected_components(graph, directed=False)[1]
-
-
-def to_patient(volume: Volume, index_zyx: NDArray[Any]) -> Floats:
-    return apply_affine(volume.affine, index_zyx[..., ::-1])
 
 
 def next_to(mask: Volume, voxel_zyx: Ints, step_zyx: Ints) -> NDArray[Any]:

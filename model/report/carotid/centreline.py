@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from model.report.carotid.cells import Floats, Ints, at_edge, to_patient
+from model.report.carotid.cells import at_edge
+from model.report.carotid.geometry import Floats, Ints, arc_mm, to_patient, unit
 from model.report.carotid.layout import Layout
-from model.report.carotid.tree import arc_mm, unit
 
 STEP_MM = 0.5
 _SMOOTHING_MM = 2

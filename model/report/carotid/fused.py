@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from model.report.carotid.cells import Floats, Ints
-from model.report.carotid.tree import Tree, unit
+from model.report.carotid.geometry import Floats, Ints, unit
+from model.report.carotid.tree import Tree
 
 
 def untangle(tree: Tree, first: Ints, second: Ints) -> tuple[Ints, Ints, tuple[int, ...]]:

@@ -8,9 +8,11 @@ from scipy.spatial import KDTree
 
 from model.report.carotid.anatomy import Candidate, find_candidates
 from model.report.carotid.balls import find_wall, fit_balls
-from model.report.carotid.cells import LUMEN, PLAQUE, Cells, Flags, Floats, Ints, pool
+from model.report.carotid.cells import LUMEN, PLAQUE, Cells, pool
+from model.report.carotid.geometry import Flags, Ints, point_index
+from model.report.carotid.growing import grow_tree
 from model.report.carotid.sides import assign_sides
-from model.report.carotid.tree import Tree, grow_tree
+from model.report.carotid.tree import Tree
 from model.scans.volume import Volume
 
 # An arch-to-siphon tree stays several times below each of these.
@@ -49,9 +51,10 @@ class Layout:
 
     @cached_property
     def plaque_node(self) -> Ints:
-        """For each plaque voxel, the node of the lumen that its plaque lies on, or -1."""
+        """For each plaque voxel, the node of a carotid's tree that its plaque lies on, or -1."""
         tree, plaque = self.tree, self.plaque
-        vessels = [nodes for nodes in map(tree.subtree, tree.roots) if len(nodes) > 3]
+        roots = [tree.upstream(carotid.trunk[0])[-1] for carotid in self.carotids.values()]
+        vessels = [tree.subtree(root) for root in roots]
         cells = np.flatnonzero(np.isin(self.cell_node, np.concatenate(vessels)))
         apart_mm, nearest = point_index(self.lumen.centre_mm[cells]).query(
             plaque.centre_mm, distance_upper_bound=_PLAQUE_REACH_MM
@@ -66,10 +69,6 @@ class Layout:
         """Which lumen voxels and which plaque voxels are that carotid's."""
         nodes = self.tree.subtree(self.carotids[side].trunk[0])
         return np.isin(self.voxel_node, nodes), np.isin(self.plaque_node, nodes)
-
-
-def point_index(points_mm: Floats) -> KDTree:
-    return KDTree(points_mm, leafsize=32, balanced_tree=False)
 
 
 def find_layout(mask: Volume, scan: Volume) -> Layout:
@@ -90,7 +89,7 @@ def find_layout(mask: Volume, scan: Volume) -> Layout:
     balls = fit_balls(lumen, wall, mask.voxel_ml)
     if not balls.links.size:
         raise NoCarotid(_NO_VESSEL)
-    tree = grow_tree(balls)
+    tree = grow_tree(balls, mask)
     if sum(len(children) > 1 for children in tree.children.values()) > _MOST_BRANCHES:
         raise NoCarotid(_NOT_VESSELS)
     candidates = find_candidates(tree)

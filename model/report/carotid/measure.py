@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from model.report.carotid.cells import LUMEN, PLAQUE, Ints
+from model.report.carotid.cells import LUMEN, PLAQUE
+from model.report.carotid.geometry import Ints
 from model.report.carotid.layout import NoCarotid, find_layout
 from model.report.carotid.schema import CarotidReport, Side
 from model.report.carotid.side import measure_side, trace

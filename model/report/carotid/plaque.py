@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.ndimage import binary_dilation
 
-from model.report.carotid.cells import FACES, LUMEN, Flags, Floats, Ints, next_to, to_patient
+from model.report.carotid.cells import FACES, LUMEN, next_to
 from model.report.carotid.centreline import Line, Vessel
-from model.report.carotid.layout import Layout, point_index
+from model.report.carotid.geometry import Flags, Floats, Ints, point_index, to_patient, unit
+from model.report.carotid.layout import Layout
 from model.report.carotid.schema import CALCIFIED_ABOVE_HU, LOW_ATTENUATION_BELOW_HU, Plaque
-from model.report.carotid.tree import unit
 from model.report.sampling import sample
 from model.scans.volume import Volume
 

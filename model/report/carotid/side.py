@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from model.report.carotid import plaque, stenosis
-from model.report.carotid.anatomy import internal_first
-from model.report.carotid.cells import Flags, Floats, at_edge, to_patient
+from model.report.carotid.branches import internal_first
+from model.report.carotid.cells import at_edge
 from model.report.carotid.centreline import Vessel, follow
+from model.report.carotid.geometry import Flags, Floats, to_patient
 from model.report.carotid.layout import Layout
 from model.report.carotid.schema import NEAR_BIFURCATION_MM, Profile, Side
 from model.report.carotid.stenosis import NO_BIFURCATION, Narrowing
@@ -148,7 +149,8 @@ def _lumen_values(course: Course, opposite_mm: float | None) -> dict[str, Any]:
         min_lumen_distance_mm=round(course.distance_mm[at], 2),
         min_lumen_position_lps_mm=vessel.line.points_mm[at].round(2).tolist(),
     )
-    if (distal_mm := narrowing.reference_mm) is None:
+    distal_mm = narrowing.reference_mm
+    if narrowing.reference is None or distal_mm is None:
         return values
     collapsed = stenosis.may_be_near_occlusion(
         narrowest_mm, distal_mm, opposite_mm, course.external_mm

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from model.report.carotid.anatomy import Candidate
-from model.report.carotid.cells import Floats, to_patient
+from model.report.carotid.geometry import Floats, to_patient
 from model.report.carotid.tree import Tree
 from model.report.sampling import sample
 from model.scans.volume import Volume
@@ -78,7 +78,7 @@ def _are_a_pair(
     alike = bool(best.branches) == bool(other.branches)
     if midline_mm is not None:
         return straddle(midline_mm) or (alike and across_mm > 30)
-    return across_mm > 25 or straddle(0) or (alike and straddle(np.mean(_x_range_mm(scan))))
+    return across_mm > 25 or straddle(0) or (alike and straddle(sum(_x_range_mm(scan)) / 2))
 
 
 def _x_range_mm(scan: Volume) -> tuple[float, float]:

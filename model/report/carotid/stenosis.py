@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from model.report.carotid.cells import Flags, Floats
 from model.report.carotid.centreline import STEP_MM, Vessel
+from model.report.carotid.geometry import Flags, Floats
 from model.report.carotid.schema import Grade
 
 # Distances from the bifurcation. The skull base lies 70 mm or more up the internal carotid.
@@ -60,7 +60,9 @@ def narrowing_of_carotid(vessel: Vessel, distance_mm: Floats, diseased: Flags) -
     if not len(sections):
         return Narrowing(reason=_TOO_SHORT)
     # The lesion is narrow for the vessel beyond it. A vessel that just tapers on has none.
-    references = {section: found for section in sections if (found := reference_beyond(section))}
+    references = {
+        section: found for section in sections.tolist() if (found := reference_beyond(section))
+    }
     narrowest = int(sections[diameter_mm[sections].argmin()])
     if not references:
         if not vessel.leaves_scan and not _recovers(diameter_mm, narrowest):
@@ -92,10 +94,12 @@ def narrowing_of_plain_vessel(vessel: Vessel) -> Narrowing:
     rim_mm = np.minimum(
         np.maximum.accumulate(whole_mm), np.maximum.accumulate(whole_mm[::-1])[::-1]
     )
-    focal = sections[whole_mm < 0.8 * rim_mm]
+    common_mm = np.percentile(whole_mm, 90)
+    steps_down = rim_mm[len(rim_mm) * 4 // 5] < 0.82 * common_mm
+    focal = sections[whole_mm < (0.75 if steps_down else 0.85) * rim_mm]
     if len(focal):
         return Narrowing(int(focal[diameter_mm[focal].argmin()]), reason=NO_BIFURCATION)
-    if whole_mm.min() < 0.75 * np.percentile(whole_mm, 80):
+    if whole_mm.min() < 0.82 * common_mm:
         return Narrowing(reason=_MAY_BE_EXTERNAL)
     return Narrowing(int(sections[whole_mm.argmin()]), reason=NO_BIFURCATION)
 

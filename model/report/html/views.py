@@ -7,6 +7,7 @@ import numpy as np
 from nibabel.affines import apply_affine
 from numpy.typing import NDArray
 
+from model.report.carotid.schema import Position
 from model.report.html.paint import ANGIOGRAM_WINDOW_HU, Window, paint, window_for
 from model.scans.orientation import turn_for
 from model.scans.volume import Volume
@@ -39,7 +40,7 @@ def overlay_slices(scan: Volume, mask: Volume) -> list[View]:
     ]
 
 
-def projections(scan: Volume, mask: Volume, marks_mm: list[tuple[float, ...]]) -> list[View]:
+def projections(scan: Volume, mask: Volume, marks_mm: list[Position]) -> list[View]:
     """Maximum intensity from the front and from the left, with the highest label over it."""
     scan, mask, _ = _surroundings(scan, mask)
     return [
@@ -85,7 +86,7 @@ def _view(
     labels: NDArray[Any],
     window: Window,
     tint: float,
-    marks_mm: list[tuple[float, ...]],
+    marks_mm: list[Position],
 ) -> View:
     extent_mm = np.delete(scan.spacing_zyx_mm, axis) * values.shape
     height, width = (
