@@ -154,3 +154,10 @@ def test_a_4d_file_is_taken_as_channels_with_a_warning(read):
     scan = read({"all.nii": nibabel.Nifti1Image(data, np.eye(4)).to_bytes()}, channels=BRATS)
     assert np.array_equal([volume.voxels for volume in scan.volumes], data.T)
     assert "t1n, t1c, t2w, t2f, in that order" in scan.warnings[0]
+
+
+@pytest.mark.parametrize("other", [{"PatientID": "2"}, {"PatientName": "Panza^Sancho"}])
+def test_two_patients_with_one_series_uid_are_never_interleaved(read, other):
+    between = series_files(Series(origin_mm=(-5, -8, -9)), **other)
+    with pytest.raises(SeveralSeries, match="holds 2 series"):
+        read(series_files(Series()) | {f"other/{name}": data for name, data in between.items()})

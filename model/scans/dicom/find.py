@@ -19,7 +19,7 @@ _MIN_POSITIONS = 3
 _GEOMETRY_TOLERANCE = 1e-3  # of a direction cosine, or of a pixel spacing in mm
 _MAX_GEOMETRIES = 16  # compared with at a time; a rotating projection has one for each image
 # What tells series apart once an anonymiser has blanked or scrambled their UIDs.
-_WITHOUT_UID = ("PatientID", "StudyDate", "SeriesTime", "SeriesDescription", "Modality")
+_WITHOUT_UID = ("StudyDate", "SeriesTime", "SeriesDescription", "Modality")
 
 
 def find_series(entries: Sequence[Entry]) -> tuple[list[Candidate], Counter[str]]:
@@ -46,12 +46,14 @@ def find_series(entries: Sequence[Entry]) -> tuple[list[Candidate], Counter[str]
 
 
 def _stacks(slices: list[Slice], trust_uids: bool) -> list[list[list[Slice]]]:
-    """Slices that share a series, a size, an orientation and a pixel spacing, by position."""
+    """Slices that share a patient, series, size, orientation and pixel spacing, by position."""
     series: dict[object, list[list[Slice]]] = defaultdict(list)
     for image in slices:
         uid = tags.code(image.header, "SeriesInstanceUID") if trust_uids else ""
         identity = uid or tuple(tags.raw(image.header, keyword) for keyword in _WITHOUT_UID)
-        groups = series[identity, _number(image.header), image.file.shape]
+        groups = series[
+            tags.patient(image.header), identity, _number(image.header), image.file.shape
+        ]
         group = next((g for g in groups[-_MAX_GEOMETRIES:] if _alike(g[0], image)), None)
         if group:
             group.append(image)

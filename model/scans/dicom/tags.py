@@ -62,3 +62,8 @@ def short(dataset: Dataset, keyword: str) -> int | None:
 def items(dataset: Dataset, keyword: str) -> list[Dataset]:
     tag = _tag(keyword)
     return list(dataset[tag].value) if tag in dataset else []
+
+
+def patient(dataset: Dataset) -> tuple[bytes, bytes]:
+    """Tells patients apart where an anonymiser gave them all one UID. Never shown or stored."""
+    return _string(dataset, "PatientID").strip(), _string(dataset, "PatientName").strip(b" ^")
