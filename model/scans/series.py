@@ -1,7 +1,7 @@
 """Choosing among the scans that one input holds."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -56,6 +56,7 @@ class Candidate:
     number: int | None = None
     uid: str = ""
     redacted: str = ""  # shown in place of a description that names the patient
+    patient_id: str = field(default="", repr=False)  # compared, and never shown
 
 
 def choose(candidates: Sequence[Candidate], series: str | None) -> Candidate:
@@ -68,6 +69,9 @@ def choose(candidates: Sequence[Candidate], series: str | None) -> Candidate:
     listed = "; ".join(map(str, summaries[:_MAX_LISTED]))
     if len(summaries) > _MAX_LISTED:
         listed += f"; and {len(summaries) - _MAX_LISTED} more"
+    if rule and not found and _several_patients(candidates):
+        lead = "The input holds several patients, so choose a series by its place or UID"
+        raise SeveralSeries(f"{lead}: {listed}.", summaries)
     if not found:
         raise UnknownSeries(f"No series matches {rule!r}; the input holds {listed}.", summaries)
     lead = f"{len(found)} series match {rule!r}" if rule else f"The input holds {len(found)} series"
@@ -86,10 +90,16 @@ def matching(candidates: Sequence[Candidate], rule: str) -> list[Candidate]:
         lambda _, c: loose and text in _plain(c.description),
         lambda _, c: loose and fnmatchcase(_plain(c.description), text),
     ]
+    if _several_patients(candidates):  # a number or description may fit the wrong one alone
+        readings[1:] = [lambda _, c: text == c.uid]
     for fits in readings:
         if found := [c for place, c in enumerate(candidates, 1) if fits(place, c)]:
             return found
     return []
+
+
+def _several_patients(candidates: Sequence[Candidate]) -> bool:
+    return len({candidate.patient_id for candidate in candidates} - {""}) > 1
 
 
 def _plain(text: str) -> str:

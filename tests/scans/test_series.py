@@ -161,3 +161,12 @@ def test_two_patients_with_one_series_uid_are_never_interleaved(read, other):
     between = series_files(Series(origin_mm=(-5, -8, -9)), **other)
     with pytest.raises(SeveralSeries, match="holds 2 series"):
         read(series_files(Series()) | {f"other/{name}": data for name, data in between.items()})
+
+
+@pytest.mark.parametrize("rule", ["venous", "4"])
+def test_a_rule_never_picks_between_patients(read, rule):
+    stray = series_files(Series(number=4, description="Venous"), PatientID="another")
+    files = series_files(Series()) | stray
+    with pytest.raises(SeveralSeries, match="several patients") as refusal:
+        read(files, series=rule)
+    assert [read(files, series=one.choose).dicom.number for one in refusal.value.series] == [3, 4]

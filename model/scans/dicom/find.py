@@ -81,6 +81,7 @@ def _candidate(places: list[list[Slice]]) -> Candidate:
         number,
         tags.code(first.header, "SeriesInstanceUID"),
         redacted,
+        tags.text(first.header, "PatientID"),
     )
 
 
