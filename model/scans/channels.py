@@ -34,10 +34,8 @@ def read_channels(
         if volume is None or len(scan.volumes) > 1:
             raise Refused(f"Channel {name} is not one volume on the grid of channel {names[0]}.")
         volumes.append(volume)
-    warnings = list(dict.fromkeys(warning for scan in scans for warning in scan.warnings))
-    if unused := len(candidates) - len(chosen):
-        warnings.append(f"Skipped {unused} scan(s) that are none of the model's channels.")
-    return replace(scans[0], volumes=tuple(volumes), warnings=tuple(warnings))
+    warnings = tuple(dict.fromkeys(warning for scan in scans for warning in scan.warnings))
+    return replace(scans[0], volumes=tuple(volumes), warnings=warnings)
 
 
 def _from_one_file(scan: Scan, names: Sequence[str]) -> Scan:

@@ -34,6 +34,8 @@ def read_scan(
             # One rule serves a whole cohort, in which a lone volume file has no series to pick.
             lone_file = len(candidates) == 1 and all(entry.kind != "dicom" for entry in entries)
             scan = choose(candidates, None if lone_file else series).load()
+    if (unused := len(candidates) - len(scan.volumes)) > 0:
+        skipped.append(f"Skipped {unused} other scan(s).")
     return replace(scan, warnings=(*skipped, *scan.warnings))
 
 

@@ -46,7 +46,8 @@ def test_several_series_are_listed(read, blank_uids):
     ],
 )
 def test_a_rule_picks_one(read, rule, number):
-    assert read(study(), series=rule).dicom.number == number
+    scan = read(study(), series=rule)
+    assert (scan.dicom.number, scan.warnings) == (number, ("Skipped 2 other scan(s).",))
 
 
 @pytest.mark.parametrize(
