@@ -50,12 +50,12 @@ class Candidate:
     """A DICOM series or a volume file, of which only the headers have been read."""
 
     description: str  # a volume file's is its name
+    shown: str  # in its place, since it may name the patient
     slices: int
     thickness_mm: float | None
     load: Callable[[], Scan]
     number: int | None = None
     uid: str = ""
-    redacted: str = ""  # shown in place of a description that names the patient
     patient_id: str = field(default="", repr=False)  # compared, and never shown
 
 
@@ -69,6 +69,8 @@ def choose(candidates: Sequence[Candidate], series: str | None) -> Candidate:
     listed = "; ".join(map(str, summaries[:_MAX_LISTED]))
     if len(summaries) > _MAX_LISTED:
         listed += f"; and {len(summaries) - _MAX_LISTED} more"
+    if any(one.number is None and not one.uid for one in candidates):
+        listed += " (files are in order of name, and a part of its name also picks one)"
     if rule and not found and _several_patients(candidates):
         lead = "The input holds several patients, so choose a series by its place or UID"
         raise SeveralSeries(f"{lead}: {listed}.", summaries)
@@ -107,7 +109,7 @@ def _plain(text: str) -> str:
 
 
 def _summary(candidate: Candidate, among: Sequence[Candidate]) -> SeriesSummary:
-    shown = candidate.redacted or candidate.description
+    shown = candidate.shown
     names = (shown,) if candidate.number is None else (str(candidate.number), shown)
     unique = (name for name in names if name and matching(among, name) == [candidate])
     choice = next(unique, f"#{among.index(candidate) + 1}")

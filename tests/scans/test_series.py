@@ -171,3 +171,12 @@ def test_a_rule_never_picks_between_patients(read, rule):
     with pytest.raises(SeveralSeries, match="several patients") as refusal:
         read(files, series=rule)
     assert [read(files, series=one.choose).dicom.number for one in refusal.value.series] == [3, 4]
+
+
+def test_a_list_of_files_quotes_no_names_and_is_in_their_order(read):
+    files = channel_files(["Quixote arterial.nii", "Quixote venous.nii"])
+    with pytest.raises(SeveralSeries, match=r'"NIfTI file, 5 x 4, int16" .* as #2') as refusal:
+        read(files)
+    assert "Quixote" not in f"{refusal.value} {refusal.value.series}"
+    rules = [*(one.choose for one in refusal.value.series), "venous"]
+    assert [read(files, series=rule).volume.voxels.min() for rule in rules] == [0, 1, 1]

@@ -75,12 +75,12 @@ def _candidate(places: list[list[Slice]]) -> Candidate:
     redacted = _redact(description, first.header)
     return Candidate(
         description,
+        redacted,
         len(places),
         round(first.thickness_mm or gap_mm, 3),
         partial(load_series, places, number, redacted),
         number,
         tags.code(first.header, "SeriesInstanceUID"),
-        redacted,
         tags.text(first.header, "PatientID"),
     )
 

@@ -30,13 +30,14 @@ def find_volumes(
     check_scans(len(headers))
     candidates, data_files = [], set()
     skipped: Counter[str] = Counter()
-    for entry in headers:
+    for entry in sorted(headers, key=lambda entry: entry.key):
         try:
             image = read_header(entry, entries)
         except SingleSlice:
             skipped[SINGLE_SLICES] += 1
         except Refused as refusal:  # it matters only if this is the file that is chosen
-            candidates.append(Candidate(entry.name.name, 0, None, partial(_raise, refusal)))
+            shown = f"unreadable {VOLUME_KINDS[entry.kind]} file"
+            candidates.append(Candidate(entry.name.name, shown, 0, None, partial(_raise, refusal)))
         else:
             data_files.add(image.data.name)
             if is_segmentation(image.fields):
@@ -44,12 +45,19 @@ def find_volumes(
             elif min(image.shape_zyx) == 1:
                 skipped[SINGLE_SLICES] += 1
             else:
-                step_mm = round(math.hypot(*image.affine[:3, 2]), 3)
-                load = partial(_load, image, channels, modality)
-                candidates.append(Candidate(entry.name.name, image.shape_zyx[0], step_mm, load))
+                candidates.append(_candidate(entry, image, channels, modality))
     kinds = (entry.kind for entry in entries if entry.name not in data_files)
     skipped.update(_OTHER_KINDS[kind] for kind in kinds if kind in _OTHER_KINDS)
     return candidates, skipped
+
+
+def _candidate(entry: Entry, image: ImageFile, channels: int, modality: str | None) -> Candidate:
+    """Files are often named after their patient, so the name is matched but never shown."""
+    slices, rows, columns = image.shape_zyx
+    shown = f"{VOLUME_KINDS[entry.kind]} file, {columns} x {rows}, {image.dtype.name}"
+    step_mm = round(math.hypot(*image.affine[:3, 2]), 3)
+    load = partial(_load, image, channels, modality)
+    return Candidate(entry.name.name, shown, slices, step_mm, load)
 
 
 def _raise(refusal: Refused) -> Scan:
