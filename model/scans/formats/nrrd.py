@@ -57,7 +57,7 @@ def parse(entry: Entry, entries: Sequence[Entry]) -> ImageFile:
     return ImageFile(
         "nrrd",
         sizes,
-        nrrd.reader._determine_datatype(header),
+        _dtype(header),
         affine,
         data,
         offset + skip if skip >= 0 else -1,
@@ -65,6 +65,13 @@ def parse(entry: Entry, entries: Sequence[Entry]) -> ImageFile:
         spatial_axes,
         fields=fields,
     )
+
+
+def _dtype(header: dict[str, Any]) -> np.dtype[Any]:
+    """pynrrd knows the many names of each type, and tells by reading no voxels of it."""
+    empty = {key: header[key] for key in ("type", "endian") if key in header}
+    empty |= {"dimension": 1, "sizes": np.zeros(1, int), "encoding": "raw"}
+    return nrrd.read_data(empty, io.BytesIO()).dtype
 
 
 def _geometry(fields: dict[str, Any], axes: int) -> tuple[NDArray[np.float64], tuple[int, ...]]:
