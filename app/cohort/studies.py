@@ -11,13 +11,13 @@ from model.scans.dicom import tags
 from model.scans.entry import file_entry, identify
 
 SAMPLED_FILES = 8
-_KEYWORDS = ("StudyInstanceUID", "PatientID", "SeriesInstanceUID", "SOPInstanceUID")
+_KEYWORDS = ("StudyInstanceUID", "StudyDate", "SeriesInstanceUID", "SOPInstanceUID")
 _LAST_TAG = Tag("SeriesInstanceUID")
 
 
 @dataclass(frozen=True)
 class Study:
-    key: tuple[bytes, bytes]  # study UID and patient id; never shown or stored
+    key: tuple[bytes, ...]  # study UID, date and patient; never shown or stored
     path: Path  # the widest folder that holds no other study, or else its first part
     sources: tuple[str, ...]  # text, as a large tree has a million of them
     instances: frozenset[tuple[bytes, bytes]]  # a sample, which tells a copy from another series
@@ -36,7 +36,7 @@ def studies_among(files: Sequence[str]) -> list[Study]:
         return [Study(study.key, study.path, tuple(files), study.instances)]
     # Files that claim to be DICOM and cannot be read must end as a failure, not vanish.
     damaged = tuple(file for file in files if file.lower().endswith(".dcm"))
-    return [Study((b"", b""), Path(damaged[0]), damaged, frozenset())] if damaged else []
+    return [Study((b"",), Path(damaged[0]), damaged, frozenset())] if damaged else []
 
 
 def merge_studies(studies: list[Study]) -> list[Study]:
@@ -69,11 +69,10 @@ def _identify(file: str) -> Study | None:
             return None
         with entry.content() as stream:
             header = read_partial(stream, lambda tag, *_: tag > _LAST_TAG, force=True)  # type: ignore[arg-type]
-        study, patient, series, instance = (
-            tags.raw(header, key).strip(b" \0") for key in _KEYWORDS
-        )
+        study, date, series, instance = (tags.raw(header, key).strip(b" \0") for key in _KEYWORDS)
+        key = (study, date, *tags.patient(header))
     except Exception:  # whatever is wrong with it, the reader says so when its turn comes
         return None
     if "Modality" not in header and not series:  # an index such as DICOMDIR
         return None
-    return Study((study, patient), Path(file), (file,), frozenset([(series, instance)]))
+    return Study(key, Path(file), (file,), frozenset([(series, instance)]))

@@ -95,3 +95,11 @@ def test_a_folder_without_scans_is_refused(root):
     root.mkdir()
     with pytest.raises(Refused, match="holds no NIfTI"):
         found(root)
+
+
+@pytest.mark.parametrize("other", [{"PatientName": "Case^2"}, {"StudyDate": "20211224"}])
+def test_studies_stay_apart_when_an_anonymiser_gave_them_one_uid_and_one_id(root, other):
+    same = {"StudyInstanceUID": "1.2.3", "PatientID": "ANON"}
+    series(root / "a", "a", **same)
+    series(root / "b", "b", **same | other)
+    assert found(root) == {"a": 8, "b": 8}
