@@ -143,3 +143,21 @@ def test_regions_and_the_ignore_label_of_nnunet_v2(tmp_path):
     assert plan.card.labels == {1: "label_1", 2: "tumour"}
     assert plan.card.regions == {"organ": (1, 2)}
     assert (cache.classes("c0")[-2:] == IGNORED).all()
+
+
+def test_a_4d_decathlon_image_and_a_healthy_case(tmp_path):
+    about = NAMED | {"modality": {"0": "CT", "1": "T2"}}
+    write_dataset(tmp_path, COUNT, "imagesTr/c{}.nii", "labelsTr/c{}.nii", about)
+    for path in (tmp_path / "imagesTr").iterdir():
+        image = sitk.ReadImage(path)
+        save(sitk.JoinSeries(image, image * -1), path)
+    edit_voxels(tmp_path / "labelsTr/c1.nii", np.zeros_like)
+
+    plan, cache = prepared(tmp_path, validation_share=0)
+
+    assert [one.scheme for one in plan.card.recipe.normalisation] == ["ct", "zscore"]
+    voxels = sitk.GetArrayFromImage(make_case(1)[0])
+    np.testing.assert_allclose(
+        cache.image("c1")[1], (voxels.mean() - voxels) / voxels.std(), atol=2e-3
+    )
+    assert cache.spot("c1", np.random.default_rng(0)) is None
