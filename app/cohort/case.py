@@ -15,7 +15,8 @@ from model.scans.scan import ScanFile
 from model.scans.sources import walk
 
 SCAN_SUFFIX = re.compile(
-    r"\.(nii|nrrd|nhdr|mha|mhd|zip|tar|tgz|7z|rar)(\.(gz|bz2|xz))?$", re.IGNORECASE
+    r"\.(nii|hdr|nrrd|nhdr|mha|mhd|zipx?|tar|tgz|tbz2?|txz|7z|rar|iso)(\.(gz|bz2|xz|zst))?$",
+    re.IGNORECASE,
 )
 
 

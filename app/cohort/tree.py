@@ -11,6 +11,7 @@ from app.cohort.studies import Study, merge_studies, studies_among
 from model.errors import Refused
 from model.scans.entry import Kind, file_entry, identify
 from model.scans.formats.header import VOLUME_KINDS
+from model.scans.sources import open_sources
 
 
 @dataclass
@@ -42,8 +43,7 @@ def search(folder: Path, out: Path, above: frozenset[Path] = frozenset()) -> Fou
 
     found.studies = merge_studies(found.studies)
     if found.studies and any(entry.name.upper() == "DICOMDIR" for entry in entries):
-        # The archives on a disc are its viewer's.
-        found.files = [file for file in found.files if kind_at(file) in VOLUME_KINDS]
+        found.files = list(filter(_may_hold_scan, found.files))  # a disc's viewer has archives
     if len(found.studies) == 1 and not found.files:
         (study,) = found.studies
         sources = study.sources if found.has_results else (str(folder),)
@@ -66,5 +66,19 @@ def _among_files(folder: Path, paths: list[str]) -> Found:
     if len(studies) == 1:
         studies = [replace(studies[0], path=folder)]
     if not studies:
-        files += [path for path in map(Path, rest) if kind_at(path) in VOLUME_KINDS]
+        files += [path for path in map(Path, rest) if _is_scan_without_suffix(path)]
     return Found(files, studies, has_results=False)
+
+
+def _is_scan_without_suffix(file: Path) -> bool:
+    kind = kind_at(file)
+    # Spreadsheets, Slicer scenes and the like are zips too, with suffixes of their own.
+    return kind in (*VOLUME_KINDS, "tar") or (kind == "zip" and not file.suffix[1:].isalpha())
+
+
+def _may_hold_scan(file: Path) -> bool:
+    try:
+        with open_sources([file]) as entries:
+            return any(entry.kind != "other" for entry in entries)
+    except Refused:
+        return True

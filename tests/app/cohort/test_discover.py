@@ -103,3 +103,14 @@ def test_studies_stay_apart_when_an_anonymiser_gave_them_one_uid_and_one_id(root
     series(root / "a", "a", **same)
     series(root / "b", "b", **same | other)
     assert found(root) == {"a": 8, "b": 8}
+
+
+def test_no_archive_of_a_patient_is_passed_over(root, tmp_path):
+    series(root / "a")
+    (root / "DICOMDIR").write_bytes(b"")
+    packed = Path(shutil.make_archive(tmp_path / "b", "zip", series(tmp_path / "b", "b")))
+    for name in ("b.zip", "1.2.840.3", "notes.xlsx"):
+        shutil.copy(packed, root / name)
+    Path(shutil.make_archive(tmp_path / "b", "bztar", tmp_path / "b")).rename(root / "d.tbz2")
+    (root / "e.tar.zst").write_bytes(b"\x28\xb5\x2f\xfd")
+    assert found(root) == {"1.2.840.3": 1, "a": 8, "b": 1, "d": 1, "e": 1}
