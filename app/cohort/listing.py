@@ -25,7 +25,13 @@ def read_list(file: Path, series: str | None, *, several_channels: bool) -> list
     Rows may share an id only to name one scan's several channels.
     """
     cases: dict[str | Path, Case] = {}
-    for line, row in _rows(file):
+    decoded = charset_normalizer.from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if decoded is None:
+        raise _unknown_letters(file)
+    rows = _rows(str(decoded), file)
+    if decoded.encoding == "cp1252":
+        _check_letters([row for _, row in rows], file)
+    for line, row in rows:
         if not row.get("path") and not row.get("id"):  # a note or a total
             continue
         # A row without a path has no sources, and so becomes that case's failure.
@@ -50,14 +56,24 @@ def read_list(file: Path, series: str | None, *, several_channels: bool) -> list
     return list(cases.values())
 
 
-def _rows(file: Path) -> list[tuple[int, dict[str, str]]]:
+def _check_letters(rows: list[dict[str, str]], file: Path) -> None:
+    """Other code pages pass for Windows-1252. Only a path that exists proves its letters."""
+    letters = {letter for row in rows for letter in "".join(row.values())}
+    paths = (row.get("path", "") for row in rows)
+    proven = "".join(path for path in paths if _resolve(path, file.parent).exists())
+    if not all(letter.isascii() or letter in proven for letter in letters):
+        raise _unknown_letters(file)
+
+
+def _unknown_letters(file: Path) -> Refused:
+    return Refused(f"{file.name} does not say how its letters are encoded; save it as CSV UTF-8.")
+
+
+def _rows(text: str, file: Path) -> list[tuple[int, dict[str, str]]]:
     """The rows below the header, which is the first row with a `path` column."""
-    decoded = charset_normalizer.from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None:
-        raise Refused(f"{file.name} is not readable text; save it as CSV UTF-8.")
     for delimiter in ",;\t|":
-        text = io.StringIO(str(decoded), newline="")
-        reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+        lines = io.StringIO(text, newline="")
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         try:
             rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
         except csv.Error as error:
