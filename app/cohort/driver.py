@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from app.cohort.backend import Backend
 from app.cohort.case import Case
+from app.cohort.failures import load_failures, not_retried, save_failures
 from app.cohort.faults import Stopped, describe_os_error
 from app.cohort.folder import edited_mask, is_whole, other_input, publish, reopen
 from app.cohort.outcome import Outcome, write_table
@@ -38,7 +39,7 @@ class Cohort:
     _stop: threading.Event = field(default_factory=threading.Event, init=False)
 
     def run(self, cases: list[Case]) -> list[Outcome]:
-        """The outcomes of `cases`. The table also keeps what earlier runs left in `out`."""
+        """The outcomes of `cases`. The table also keeps the rows of earlier runs into `out`."""
         self.out.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(self.out / ".lock", blocking=False):
@@ -50,7 +51,9 @@ class Cohort:
         for draft in self.out.glob(f"{_DRAFT}*"):  # of a run that was killed
             shutil.rmtree(draft)
         records = load_records(self.out)
-        assigned = assign_folders(cases, self.out, records)
+        failures = load_failures(self.out)
+        reserved = [failure.folder for failure in not_retried(failures, cases)]
+        assigned = assign_folders(cases, self.out, records, reserved)
         self._check_weights({folder: records[folder] for folder in assigned if folder in records})
         outcomes: dict[Path, Outcome] = {}
         pool = ThreadPoolExecutor(self.backend.cases_at_once)
@@ -66,13 +69,20 @@ class Cohort:
         finally:
             self._stop.set()
             pool.shutdown(cancel_futures=True)
-            self._tabulate(outcomes, first=assigned)
+            self._tabulate(outcomes, failures, first=assigned)
         return [outcomes[folder] for folder in assigned]
 
-    def _tabulate(self, outcomes: dict[Path, Outcome], first: Iterable[Path]) -> None:
-        """Adds every other result in `out`: of earlier runs, or not reached by this one."""
-        rows = dict.fromkeys(first) | outcomes
-        for folder, record in load_records(self.out).items():
+    def _tabulate(
+        self, outcomes: dict[Path, Outcome], failures: list[Outcome], first: Iterable[Path]
+    ) -> None:
+        """Adds what earlier runs found for the scans that this one did not reach."""
+        records = load_records(self.out)
+        tried = [outcome.case for outcome in outcomes.values()]
+        # Where a scan has a result, that result speaks for it.
+        earlier = {f.folder: f for f in not_retried(failures, tried) if f.folder not in records}
+        rows = dict.fromkeys(first) | earlier | outcomes
+        save_failures(filter(None, rows.values()), self.out)
+        for folder, record in records.items():
             if folder not in outcomes and is_whole(folder):
                 rows[folder] = _attempt(folder, record.case, partial(reopen, folder, record))
         if any(rows.values()):

@@ -2,10 +2,12 @@
 
 import json
 import re
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from app.cohort.case import Case
 from model.atomic import replacing
@@ -13,6 +15,7 @@ from model.errors import Refused
 
 RECORD_FILE = "case.json"
 TABLE_FILE = "volumes.csv"
+FAILURES_FILE = "failures.json"
 FORMAT = 1
 
 
@@ -25,8 +28,29 @@ class Record:
     edit: str | None = None  # SHA-256 of the edited mask that report.json describes
 
     def save(self, folder: Path) -> None:
-        with replacing(folder / RECORD_FILE) as draft:
-            draft.write_text(json.dumps({"format": FORMAT} | asdict(self), indent=2, default=str))
+        save_fields(asdict(self), folder / RECORD_FILE)
+
+
+def save_fields(fields: dict[str, Any], file: Path) -> None:
+    with replacing(file) as draft:
+        draft.write_text(json.dumps({"format": FORMAT} | fields, indent=2, default=str))
+
+
+@contextmanager
+def opened(file: Path, remedy: str) -> Iterator[dict[str, Any]]:
+    """What `save_fields` saved. A field that the block finds wanting is damage too."""
+    try:
+        fields = json.loads(file.read_bytes())
+        if fields.pop("format") != FORMAT:
+            raise Refused(f"{file} needs a newer release of bisegmamba.")
+        yield fields
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise Refused(f"{file} is damaged; {remedy}.") from error
+
+
+def case_from(fields: dict[str, Any]) -> Case:
+    paths = {"path": Path(fields["path"]), "sources": tuple(map(Path, fields["sources"]))}
+    return Case(**fields | paths)
 
 
 def load_records(out: Path) -> dict[Path, Record]:
@@ -35,20 +59,13 @@ def load_records(out: Path) -> dict[Path, Record]:
 
 
 def _load(file: Path) -> Record:
-    try:
-        fields = json.loads(file.read_bytes())
-        if fields.pop("format") != FORMAT:
-            raise Refused(f"{file} needs a newer release of bisegmamba.")
-        case = fields.pop("case")
-        paths = {"path": Path(case["path"]), "sources": tuple(map(Path, case["sources"]))}
-        return Record(Case(**case | paths), **fields)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise Refused(
-            f"{file} is damaged; move its folder away to segment that scan again."
-        ) from error
+    with opened(file, remedy="move its folder away to segment that scan again") as fields:
+        return Record(case_from(fields.pop("case")), **fields)
 
 
-def assign_folders(cases: list[Case], out: Path, records: dict[Path, Record]) -> dict[Path, Case]:
+def assign_folders(
+    cases: list[Case], out: Path, records: dict[Path, Record], reserved: Iterable[Path]
+) -> dict[Path, Case]:
     """Each case gets the folder it had in an earlier run, or one that nothing else has."""
     unclaimed = dict(records)
     by_identity = {record.case.identity: folder for folder, record in records.items()}
@@ -57,7 +74,8 @@ def assign_folders(cases: list[Case], out: Path, records: dict[Path, Record]) ->
         del unclaimed[folder]
 
     # File systems that ignore case must not merge two folders either.
-    taken = {TABLE_FILE, *(path.name.casefold() for path in out.iterdir())}
+    taken = {TABLE_FILE, FAILURES_FILE}
+    taken |= {path.name.casefold() for path in (*out.iterdir(), *reserved)}
     assigned = {}
     for case in cases:
         if case in had:

@@ -226,3 +226,22 @@ def test_a_fault_that_is_no_scan_s_own_ends_the_run(tmp_path, out, segment):
     with FileLock(out / ".lock"):
         assert "Another run" in refusal(*segment(*scans))
     assert run(*segment(*scans)).status == 0
+
+
+def test_a_failed_row_stays_until_its_scan_is_tried_again_or_removed(tmp_path, out, segment):
+    root = tmp_path / "cohort"
+    series(root / "p1/a", number=1)
+    series(root / "p1/b", number=2)
+    (root / "s.nii").write_text("junk")
+    refusal(*segment(root))
+    failed = table(out)
+
+    succeed(*segment(nifti(tmp_path / "s.nii")))
+    rows = table(out)
+    assert list(rows) == ["s-2", "p1", "s"]
+    assert [rows[name]["error"] for name in failed] == [row["error"] for row in failed.values()]
+
+    (root / "s.nii").unlink()
+    (tmp_path / "list.csv").write_text("id,path,series\nC1,cohort/p1,2\n")
+    succeed(*segment(tmp_path / "list.csv"))
+    assert list(table(out)) == ["C1", "s-2"]
