@@ -76,14 +76,12 @@ class Cohort:
         self, outcomes: dict[Path, Outcome], failures: list[Outcome], first: Iterable[Path]
     ) -> None:
         """Adds what earlier runs found for the scans that this one did not reach."""
-        records = load_records(self.out)
         tried = [outcome.case for outcome in outcomes.values()]
-        # Where a scan has a result, that result speaks for it.
-        earlier = {f.folder: f for f in not_retried(failures, tried) if f.folder not in records}
+        earlier = {failure.folder: failure for failure in not_retried(failures, tried)}
         rows = dict.fromkeys(first) | earlier | outcomes
         save_failures(filter(None, rows.values()), self.out)
-        for folder, record in records.items():
-            if folder not in outcomes and is_whole(folder):
+        for folder, record in load_records(self.out).items():
+            if not rows.get(folder) and (is_whole(folder) or record.edit):
                 rows[folder] = _attempt(folder, record.case, partial(reopen, folder, record))
         if any(rows.values()):
             write_table([row for row in rows.values() if row], self.out / TABLE_FILE)

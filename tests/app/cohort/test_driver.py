@@ -245,3 +245,14 @@ def test_a_failed_row_stays_until_its_scan_is_tried_again_or_removed(tmp_path, o
     (tmp_path / "list.csv").write_text("id,path,series\nC1,cohort/p1,2\n")
     succeed(*segment(tmp_path / "list.csv"))
     assert list(table(out)) == ["C1", "s-2"]
+
+
+def test_a_run_on_other_scans_changes_no_row(tmp_path, out, segment):
+    edited, changed = nifti(tmp_path / "a.nii"), nifti(tmp_path / "b.nii")
+    succeed(*segment(edited, changed, "--export", "seg_nrrd"))
+    edit(out / "a/mask.seg.nrrd", 3)
+    (out / "a/mask.nii.gz").unlink()
+    refusal(*segment(edited, nifti(changed, seed=1)))
+    before = table(out)
+    succeed(*segment(nifti(tmp_path / "c.nii")))
+    assert {name: table(out)[name] for name in "ab"} == before
