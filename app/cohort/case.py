@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
 from model.errors import Refused
-from model.scans.entry import file_entry, identify
+from model.scans.entry import Kind, file_entry, identify
 from model.scans.formats.header import VOLUME_KINDS, read_header
 from model.scans.limits import check_files
 from model.scans.scan import ScanFile
@@ -16,6 +17,10 @@ from model.scans.sources import walk
 
 SCAN_SUFFIX = re.compile(
     r"\.(nii|hdr|nrrd|nhdr|mha|mhd|zipx?|tar|tgz|tbz2?|txz|7z|rar|iso)(\.(gz|bz2|xz|zst))?$",
+    re.IGNORECASE,
+)
+_CLUTTER = re.compile(
+    r"^\._|\.(DS_Store|db|ini|txt|md|log|[ct]sv|json|xml|html?|pdf|png|jpe?g|docx?|xlsx?)$",
     re.IGNORECASE,
 )
 
@@ -57,6 +62,13 @@ def scan_stem(path: Path) -> str:
     return SCAN_SUFFIX.sub("", path.name).removesuffix(".dcm") or path.name
 
 
+def kind_at(file: Path) -> Kind:
+    try:
+        return identify(file_entry(file, file.name)).kind
+    except (Refused, OSError):
+        return "other"
+
+
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -68,13 +80,17 @@ def text_sha256(values: list[object]) -> str:
 
 def _files_at(source: Path) -> Iterator[Path]:
     if source.is_dir():
-        # File managers leave these behind whenever a folder is looked at.
-        yield from (path for path in walk(source) if path.name not in {".DS_Store", "Thumbs.db"})
+        yield from filterfalse(_is_clutter, walk(source))
     elif source.is_file():
         yield source
         yield from _detached_data(source)
     else:
         raise Refused(f"There is no file or folder at {source}.")
+
+
+def _is_clutter(file: Path) -> bool:
+    """Notes, screenshots and what file managers leave come and go, and the scan stays the same."""
+    return bool(_CLUTTER.search(file.name)) and kind_at(file) in ("other", "zip")
 
 
 def _detached_data(header: Path) -> Iterator[Path]:

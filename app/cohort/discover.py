@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from app.cohort.case import SCAN_SUFFIX, Case, scan_stem
+from app.cohort.case import SCAN_SUFFIX, Case, kind_at, scan_stem
 from app.cohort.channels import join_channels
 from app.cohort.listing import LIST_SUFFIXES, read_list
 from app.cohort.studies import merge_studies, studies_among
-from app.cohort.tree import kind_at, search
+from app.cohort.tree import search
 from model.errors import Refused
 
 

@@ -4,12 +4,11 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from app.cohort.case import SCAN_SUFFIX
+from app.cohort.case import SCAN_SUFFIX, kind_at
 from app.cohort.listing import LIST_SUFFIXES
 from app.cohort.record import RECORD_FILE
 from app.cohort.studies import Study, merge_studies, studies_among
 from model.errors import Refused
-from model.scans.entry import Kind, file_entry, identify
 from model.scans.formats.header import VOLUME_KINDS
 from model.scans.sources import open_sources
 
@@ -49,13 +48,6 @@ def search(folder: Path, out: Path, above: frozenset[Path] = frozenset()) -> Fou
         sources = study.sources if found.has_results else (str(folder),)
         found.studies = [replace(study, path=folder, sources=sources)]
     return found
-
-
-def kind_at(file: Path) -> Kind:
-    try:
-        return identify(file_entry(file, file.name)).kind
-    except (Refused, OSError):
-        return "other"
 
 
 def _among_files(folder: Path, paths: list[str]) -> Found:

@@ -256,3 +256,13 @@ def test_a_run_on_other_scans_changes_no_row(tmp_path, out, segment):
     before = table(out)
     succeed(*segment(nifti(tmp_path / "c.nii")))
     assert {name: table(out)[name] for name in "ab"} == before
+
+
+def test_notes_saved_beside_the_slices_do_not_cost_an_edit_its_row(tmp_path, out, segment):
+    scan = series(tmp_path / "a")
+    succeed(*segment(scan))
+    edit(out / "a/mask.nii.gz", 5)
+    for name in ("notes.txt", "Screenshot.PNG", "desktop.ini"):
+        (scan / name).write_text("plaque on the left")
+    succeed(*segment(scan))
+    assert table(out)["a"]["inner_ml"] == "0.005"
