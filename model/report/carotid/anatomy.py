@@ -64,9 +64,13 @@ def _supersedes(tree: Tree, upper: Candidate, lower: Candidate) -> bool:
     link = below[: np.flatnonzero(below == lower.trunk[-1])[0] + 1]
     calibre_mm = tree.calibre_mm(tree.between(link, 0, 30))
     narrower_mm, wider_mm = sorted(tree.distal_calibre_mm(branch) for branch in upper.branches)
+    # A dominant external carotid divides too, but it is narrower than the vessel it came from.
+    undiminished = calibre_mm > 0.95 * lower.calibre_mm and not tree.side_branches(link[3:-3])
+    both_wide = min(map(tree.distal_calibre_mm, lower.branches)) > 5.5 and lower.calibre_mm > 8
     return bool(
-        tree.along_mm(link)[-1] > 35
-        and calibre_mm > max(5.5, 0.7 * lower.calibre_mm)
+        (undiminished or both_wide)
+        and tree.along_mm(link)[-1] > 35
+        and calibre_mm > 5.5
         and narrower_mm > 3
         and wider_mm < 0.9 * calibre_mm
     )
@@ -134,20 +138,30 @@ def _down_to_origin(tree: Tree, below: Ints) -> Ints:
             and tree.distal_calibre_mm(path) > 0.8 * calibre_mm
             for path in map(tree.downstream, others)
         )
-        if joins or 2 * tree.balls.radius_mm[below[at]] > max(1.3 * calibre_mm, 10):
+        if joins or 2 * tree.balls.radius_mm[below[at]] > max(1.3 * calibre_mm, 9):
             return below[:at]
     return below
+
+
+def _from_where_it_climbs(tree: Tree, path: Ints) -> Ints:
+    """Drops a level start that a long climb follows: that part is the arch, however narrow."""
+    rise_mm = tree.balls.centre_mm[path, 2] - tree.balls.centre_mm[path[0], 2]
+    along_mm = tree.along_mm(path)
+    foot = np.flatnonzero(rise_mm <= 0.2 * along_mm)[-1]
+    return path[foot:] if along_mm[foot] > 15 and rise_mm[-1] - rise_mm[foot] > 25 else path
 
 
 def _plain_vessel(tree: Tree, path: Ints) -> Candidate | None:
     """The path as a carotid whose bifurcation is not in the mask."""
     great = np.flatnonzero(2 * tree.balls.radius_mm[path] > _WIDEST_CAROTID_MM)
+    off_the_arch = tree.parent[path[0]] >= 0 or len(great) > 3
     if len(great):
         path = max(np.split(path, great), key=len)[1:]
     if len(path) < 3:
         return None
+    path = _from_where_it_climbs(tree, path)
     calibre_mm = tree.calibre_mm(path)
-    if tree.parent[path[0]] >= 0:
+    if off_the_arch:
         # Among the arch's branches, a carotid is wider than a vertebral and climbs.
         middle = len(path) // 2
         path = np.append(_down_to_origin(tree, path[middle::-1])[::-1], path[middle + 1 :])

@@ -9,13 +9,15 @@ from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial import KDTree
 
 from model.report.carotid.cells import at_edge
 from model.report.carotid.geometry import Floats, Ints, arc_mm, to_patient, unit
 from model.report.carotid.layout import Layout
+from model.report.carotid.tree import Tree
 
 STEP_MM = 0.5
-_SMOOTHING_MM = 2
+_SMOOTHING_MM = (1.6, 4.5)  # in a narrow vessel and in a wide one
 _BINS_PER_STEP = 5
 
 
@@ -83,22 +85,24 @@ def follow(layout: Layout, path: Ints, fused: tuple[int, ...] = ()) -> Vessel:
         return along_mm[inside], inside
 
     blur_mm = max(0.45, 0.5 * max(mask.spacing_zyx_mm))
-    line = _smooth(balls.centre_mm[path])
+    axis = _without_rim(layout.tree, _without_rim(layout.tree, path)[::-1])[::-1]
+    line = _smooth(balls.centre_mm[axis], layout.wall)
     for _ in range(2):
         along_mm, inside = gather(line)
         offset = points_mm[inside] - line.points_mm[line.section_at(along_mm)]
         count, *sums = (_per_mm(line, along_mm, w, 2 * blur_mm) for w in (None, *offset.T))
         shift = np.stack(sums, axis=1) / count[:, None].clip(min=0.1)
         shift -= line.tangents * np.einsum("ij,ij->i", shift, line.tangents)[:, None]
-        line = _smooth(line.points_mm + shift)
+        line = _smooth(line.points_mm + shift, layout.wall)
     along_mm, inside = gather(line)
     area_mm2 = _per_mm(line, along_mm, None, blur_mm) * mask.voxel_ml * 1000
 
     cut_mm = along_mm[at_edge(mask, voxel_zyx[inside])]
-    area_mm2[_per_mm(line, cut_mm, None, blur_mm + 1) > 0.05] = np.nan
-    for end_mm, end in ((0, path), (line.along_mm[-1], path[::-1])):
-        radius_mm = balls.radius_mm[layout.tree.between(end, 0, 10)].max()
-        area_mm2[np.abs(line.along_mm - end_mm) < radius_mm + 2 * blur_mm + 1] = np.nan
+    area_mm2[_per_mm(line, cut_mm, None, blur_mm + 0.5) > 0.05] = np.nan
+    for end_mm, radius_mm in zip(
+        line.along_mm[[0, -1]], balls.radius_mm[axis[[0, -1]]], strict=True
+    ):
+        area_mm2[np.abs(line.along_mm - end_mm) < radius_mm / 2 + 2 * blur_mm + 1] = np.nan
     node_mm = line.nearest_mm(balls.centre_mm[path])
     shared = np.isin(path, fused)
     if shared.any():
@@ -106,6 +110,13 @@ def follow(layout: Layout, path: Ints, fused: tuple[int, ...] = ()) -> Vessel:
         area_mm2[(line.along_mm > start_mm) & (line.along_mm < stop_mm)] = np.nan
     gaps_mm = [(node_mm[at], node_mm[at + 1]) for at in _breaks(layout, path) if not shared[at]]
     return Vessel(line, area_mm2, gaps_mm, bool((cut_mm > line.along_mm[-1] - 5).any()))
+
+
+def _without_rim(tree: Tree, path: Ints) -> Ints:
+    """Where a vessel is cut, its first balls sit in the rim of the cut and not on the axis."""
+    radius_mm = tree.balls.radius_mm[path]
+    near_end = tree.along_mm(path) < 2.5 * radius_mm + 3
+    return path[np.argmax(radius_mm >= 0.8 * radius_mm[near_end].max()) :]
 
 
 def _breaks(layout: Layout, path: Ints) -> Ints:
@@ -127,15 +138,19 @@ def _per_mm(line: Line, along_mm: Floats, weights: Floats | None, blur_mm: float
     return gaussian_filter1d(density, blur_mm / bin_mm, mode="constant")[::_BINS_PER_STEP]
 
 
-def _smooth(points_mm: Floats) -> Line:
+def _smooth(points_mm: Floats, wall: KDTree) -> Line:
+    """More where the vessel is wide, since there a wobble tilts sections into each other."""
     points_mm = _evenly(points_mm)
-    sigma = _SMOOTHING_MM / STEP_MM
-    margin = int(8 * sigma)
+    margin = int(8 * _SMOOTHING_MM[1] / STEP_MM)
     padded = np.pad(points_mm, ((margin, margin), (0, 0)), "reflect", reflect_type="odd")
-    once = gaussian_filter1d(padded, sigma, axis=0)
-    # Adding back the smoothed residual keeps bends from being cut short.
-    twice = once + gaussian_filter1d(padded - once, sigma, axis=0)
-    return Line(_evenly(twice[margin:-margin]))
+    smoothed = []
+    for sigma in np.divide(_SMOOTHING_MM, STEP_MM):
+        once = gaussian_filter1d(padded, sigma, axis=0)
+        # Adding back the smoothed residual keeps bends from being cut short.
+        smoothed.append((once + gaussian_filter1d(padded - once, sigma, axis=0))[margin:-margin])
+    radius_mm = gaussian_filter1d(wall.query(points_mm)[0], 2 / STEP_MM)
+    wide = np.interp(radius_mm, (1.5, 4), (0, 1))[:, None]
+    return Line(_evenly((1 - wide) * smoothed[0] + wide * smoothed[1]))
 
 
 def _evenly(points_mm: Floats) -> Floats:

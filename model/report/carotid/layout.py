@@ -67,7 +67,11 @@ class Layout:
 
     def voxels_of(self, side: str) -> tuple[Flags, Flags]:
         """Which lumen voxels and which plaque voxels are that carotid's."""
-        nodes = self.tree.subtree(self.carotids[side].trunk[0])
+        start = self.carotids[side].trunk[0]
+        nodes = self.tree.subtree(start)
+        for other in self.carotids.values():
+            if other.trunk[0] != start and other.trunk[0] in nodes:
+                nodes = np.setdiff1d(nodes, self.tree.subtree(other.trunk[0]))
         return np.isin(self.voxel_node, nodes), np.isin(self.plaque_node, nodes)
 
 

@@ -69,8 +69,8 @@ def _are_a_pair(
     across_mm, behind_mm, _ = np.abs(here_mm - there_mm)
     if across_mm < max(_OFF_MIDLINE_MM, 0.7 * behind_mm):
         return False
-    if other.calibre_mm < (0.5 if other.branches else 0.6) * best.calibre_mm:
-        return False
+    if best.branches and other.calibre_mm < (0.5 if other.branches else 0.6) * best.calibre_mm:
+        return False  # a vertebral artery
 
     def straddle(x_mm: float) -> bool:
         return bool((here_mm[0] - x_mm) * (there_mm[0] - x_mm) < 0)

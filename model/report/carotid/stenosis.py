@@ -125,8 +125,9 @@ def _recovers(diameter_mm: Floats, section: int) -> bool:
 
 def _parallel(diameter_mm: Floats) -> Flags:
     half = int(_PARALLEL_OVER_MM / STEP_MM / 2)
-    windows = sliding_window_view(np.pad(diameter_mm, half, constant_values=np.nan), 2 * half + 1)
-    return np.ptp(windows, axis=1) < np.maximum(0.08 * diameter_mm, 0.3)
+    windows = sliding_window_view(np.pad(diameter_mm, half, "edge"), 2 * half + 1)
+    spread_mm = np.fmax.reduce(windows, axis=1) - np.fmin.reduce(windows, axis=1)
+    return spread_mm < np.maximum(0.08 * diameter_mm, 0.3)
 
 
 def _skull_base_mm(vessel: Vessel, distance_mm: Floats) -> float:

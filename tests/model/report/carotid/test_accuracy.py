@@ -51,6 +51,15 @@ def test_a_curved_tube_has_a_minimum_but_no_stenosis(seed):
     assert "bifurcation" in report.left.null_reasons["stenosis_nascet_percent"]
 
 
+@pytest.mark.parametrize("diameter", [3, 9.5])
+def test_a_uniform_tube_that_leaves_the_scan_obliquely_keeps_its_diameter(diameter):
+    curved = tube(*((x, y, z, diameter) for x, y, z in ((22, 0, -40), (28, 4, 0), (23, -3, 40))))
+    tubes = moved([curved, *mirrored([curved])], (40, 10, 0))
+    report = measure_carotid(*draw(tubes, box=((-45, -35, -18), (45, 35, 18))))
+    for side in (report.left, report.right):
+        assert side.min_lumen_diameter_mm == pytest.approx(diameter, abs=0.3)
+
+
 def test_the_profile_follows_the_vessel():
     stenosed = TRUNK.narrowed(14, 2)
     left = measure_carotid(*draw([stenosed, EXTERNAL, *RIGHT])).left
@@ -116,7 +125,7 @@ def test_each_plaque_has_its_size_and_attenuation():
     assert (report.right.plaques, report.right.plaque_volume_ml) == ([], 0)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [*range(8), 48])  # with near-occlusions and occlusions
 def test_phantoms_measure_as_their_own_truth_says(seed):
     phantom = make_phantom(seed)
     report = measure_carotid(phantom.labels, phantom.scan)

@@ -91,6 +91,23 @@ def test_carotids_that_kiss_in_the_midline_stay_apart():
     assert_graded(report.right, 0)
 
 
+def test_a_dominant_external_carotids_last_fork_is_not_the_bifurcation():
+    trunk, external = left_carotid(ica=4, eca=6)
+    top = external.points[external.at_height(44)]
+    ends = [tube((*top, 3.8), (*(top + step), 3.6)) for step in ((6, -6, 22), (-7, 0, 22))]
+    left = [trunk.narrowed(18, 2), external.part(high=45), *ends]
+    assert_graded(measure_carotid(*draw([*left, *RIGHT])).left, 50)
+
+
+def test_tubes_joined_below_are_measured_apart():
+    upright = tube((20, 0, 0, 6), (20, 0, 60, 6))
+    crossbar = tube((-20, 0, 0, 10), (20, 0, 0, 10))
+    report = measure_carotid(*draw([crossbar, upright, *mirrored([upright.narrowed(30, 2)])]))
+    assert report.left.min_lumen_diameter_mm == pytest.approx(6, abs=0.3)
+    assert report.right.min_lumen_diameter_mm == pytest.approx(2, abs=0.3)
+    assert report.other_lumen_volume_ml == pytest.approx(crossbar.volume_ml, rel=0.2)
+
+
 def test_islands_and_a_touching_vein_belong_to_neither_side():
     plaque = TRUNK.sleeve(6, 22, 0.5)
     box = ((-45, -20, -48), (50, 24, 74))
