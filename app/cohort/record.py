@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
+from operator import eq
 from pathlib import Path
 from typing import Any
 
@@ -95,10 +96,12 @@ def assign_folders(
 
 
 def _moved_from(case: Case, records: dict[Path, Record]) -> Path | None:
-    """The result for the same files, from before they were moved or gained neighbours."""
+    """The result for the same files, from before they were moved, listed or gained neighbours."""
     for folder, record in records.items():
         before = record.case
-        related = before.id == case.id or before.path == case.path.parent
+        nested = all(map(eq, before.path.parts, case.path.parts))
+        same_series = before.series == case.series or None in (before.series, case.series)
+        related = before.id == case.id or (nested and same_series and not before.id_given)
         with suppress(Refused, OSError):  # it cannot be read, which its turn will show
             if related and record.digest == case.digest:
                 return folder

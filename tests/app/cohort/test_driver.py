@@ -266,3 +266,21 @@ def test_notes_saved_beside_the_slices_do_not_cost_an_edit_its_row(tmp_path, out
         (scan / name).write_text("plaque on the left")
     succeed(*segment(scan))
     assert table(out)["a"]["inner_ml"] == "0.005"
+
+
+def test_an_edit_follows_its_scan_when_a_second_study_or_a_list_renames_it(tmp_path, out, segment):
+    root = tmp_path / "cohort"
+    series(root / "p1/DICOM/ST1", "a")
+    series(root / "p2", "b")
+    succeed(*segment(root))
+    edit(out / "p1/mask.nii.gz", 5)
+
+    series(root / "p1/DICOM/ST2", "c", pixels=voxels(7))
+    succeed(*segment(root))
+    edits = {name: row["edited"] for name, row in table(out).items()}
+    assert edits == {"p1/DICOM/ST1": "true", "p1/DICOM/ST2": "false", "p2": "false"}
+
+    (root / "list.csv").write_text("id,path\nC1,p1/DICOM/ST1\n")
+    succeed(*segment(root / "list.csv"))
+    assert list(table(out)) == ["C1", "p1/DICOM/ST2", "p2"]
+    assert table(out)["C1"]["inner_ml"] == "0.005"
