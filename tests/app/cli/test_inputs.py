@@ -1,4 +1,4 @@
-"""Every reference input, through `inspect` and `segment`."""
+"""Every reference input, through `inspect`, `segment` and POST /segment."""
 
 import json
 import re
@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.app.cli.running import refusal, run, succeed, table
+from tests.app.service import running_service
 from tests.model.tiny import tiny_model
 
 
@@ -20,6 +21,12 @@ def cases(shared):
             found[index.parent / case["file"]] = case
     assert len(found) >= 39
     return found
+
+
+@pytest.fixture
+def model(tmp_path):
+    coarse = {"spacing_mm": (5.0, 5.0, 5.0)}
+    return tiny_model(tmp_path / "models/box", labels={1: "box"}, modality="unknown", recipe=coarse)
 
 
 def assert_names_the_cause(message, case):
@@ -53,9 +60,7 @@ def test_inspect_reads_each_right_or_names_the_cause(cases, tmp_path):
             assert np.linalg.norm(near.mean(0) - centre) <= case["tolerance"]["centroid_mm"], path
 
 
-def test_segment_gives_each_a_mask_on_its_grid_or_a_row_with_the_cause(cases, tmp_path):
-    coarse = {"spacing_mm": (5.0, 5.0, 5.0)}
-    model = tiny_model(tmp_path / "model", labels={1: "box"}, modality="unknown", recipe=coarse)
+def test_segment_gives_each_a_mask_on_its_grid_or_a_row_with_the_cause(cases, model, tmp_path):
     out = tmp_path / "out"
     assert run("segment", *cases, "--model", model, "--out", out).status == 2
 
@@ -74,3 +79,18 @@ def test_segment_gives_each_a_mask_on_its_grid_or_a_row_with_the_cause(cases, tm
             assert list(mask.shape) == grid["shape"]
             assert np.allclose(mask.affine, grid["affine"], atol=grid["affine_tolerance"])
             assert mask.header.get_xyzt_units()[0] == grid["unit"]
+
+
+def test_the_service_reads_each_as_inspect_does_or_names_the_cause(cases, model, tmp_path):
+    with running_service(tmp_path) as service:
+        for path, case in cases.items():
+            job = service.segment(path, model=model.name)
+            if case["expect"] == "refuse":
+                assert_names_the_cause(job["error"]["message"], case)
+                continue
+            assert job["status"] == "succeeded", (path, job["error"])
+            assert job["result"]["scan"] == json.loads(succeed("inspect", path)), path
+            (tmp_path / "mask.nii.gz").write_bytes(service.client.get(job["links"]["mask"]).content)
+            mask, scan = nibabel.load(tmp_path / "mask.nii.gz"), job["result"]["scan"]
+            assert list(mask.shape) == scan["shape_xyz"]
+            assert np.allclose(lps_affine_mm(mask), scan["affine_lps_mm"], atol=1e-3), path
