@@ -12,7 +12,7 @@ from model.inference.grid import Grid
 from model.inference.resample import resample_slabs
 
 # A range runs from the voxels that are at most this likely to lie outside a label, to those that
-# are at least this likely to lie in it.
+# are at least this likely to lie in it. docs/uncertainty.md says how it was chosen.
 RANGE_PROBABILITY = 0.1
 
 

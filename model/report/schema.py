@@ -42,7 +42,7 @@ class Report(BaseModel):
     volumes_ml: dict[str, float]
     # These two come from the network's probabilities, so a mask that was only measured has neither.
     volume_ranges_ml: dict[str, tuple[float, float]] = {}  # low, high
-    uncertainty_score: float | None = None  # 0 to 1; review the highest first
+    uncertainty_score: float | None = None  # 0 to 1: how wide the ranges are, not how wrong
     warnings: list[str] = []
     seconds: dict[str, float] = {}  # by stage
     carotid: CarotidReport | None = None
