@@ -19,10 +19,10 @@ FOLDERS: list[tuple[str, str, Part | None]] = [
     ("imagesva", "labelsva", "val"),
     ("imagests", "labelsts", "test"),
 ]
-_VOLUME = re.compile(r"(\.seg)?\.(nii|nrrd|nhdr|mha|mhd)(\.gz)?$", re.IGNORECASE)
+VOLUME_SUFFIX = re.compile(r"(\.seg)?\.(nii|nrrd|nhdr|mha|mhd)(\.gz)?$", re.IGNORECASE)
 _PACKED = re.compile(r"\.(zip|tar|tgz|dcm)(\.gz)?$", re.IGNORECASE)
 _LABEL = "(segmentation|seg|mask|labels?|gt)"
-_LABEL_WORD = re.compile(rf"[-_. ]{_LABEL}$|^{_LABEL}([-_. ]|(?=\d))", re.IGNORECASE)
+LABEL_WORD = re.compile(rf"[-_. ]{_LABEL}$|^{_LABEL}([-_. ]|(?=\d))", re.IGNORECASE)
 _IMAGE_WORD = re.compile(r"^(image|img|volume|scan)([-_. ]|(?=\d))")
 _SEPARATOR = re.compile(r"[-_. ]")
 
@@ -51,7 +51,7 @@ class Problem:
 
 
 def stem(path: Path) -> str:
-    return _PACKED.sub("", _VOLUME.sub("", path.name))
+    return _PACKED.sub("", VOLUME_SUFFIX.sub("", path.name))
 
 
 def find_cases(root: Path, description: Description) -> tuple[list[Case], list[Problem]]:
@@ -88,7 +88,7 @@ def _listed_case(root: Path, name: str | None, entry: Listed) -> Case:
 
 def _pair(images: Path, labels: Path, part: Part | None) -> tuple[list[Case], list[Problem]]:
     """An image belongs to the label with the longest name that its own begins with."""
-    named = [(_LABEL_WORD.sub("", stem(path)), path) for path in _scans_in(labels)]
+    named = [(LABEL_WORD.sub("", stem(path)), path) for path in _scans_in(labels)]
     known = {name.casefold() for name, _ in named}
     images_of: defaultdict[str, list[Path]] = defaultdict(list)
     problems = []
@@ -96,7 +96,9 @@ def _pair(images: Path, labels: Path, part: Part | None) -> tuple[list[Case], li
         own = stem(image).casefold()
         starts = [*_starts(own), *_starts(_IMAGE_WORD.sub("", own))]
         if owner := next((start for start in starts if start in known), None):
-            volumes = image.is_dir() and [p for p in _scans_in(image) if _VOLUME.search(p.name)]
+            volumes = image.is_dir() and [
+                p for p in _scans_in(image) if VOLUME_SUFFIX.search(p.name)
+            ]
             images_of[owner] += volumes or [image]
         else:
             problems.append(Problem(image, f"It has no label in {labels.name}/."))
@@ -119,5 +121,5 @@ def _scans_in(folder: Path) -> list[Path]:
         path
         for path in sorted(folder.iterdir())
         if not path.name.startswith((".", "__MACOSX"))
-        and (path.is_dir() or _VOLUME.search(path.name) or _PACKED.search(path.name))
+        and (path.is_dir() or VOLUME_SUFFIX.search(path.name) or _PACKED.search(path.name))
     ]

@@ -91,7 +91,7 @@ def make_plan(
         schedule=schedule,
         optimisation=plan_optimisation(options, task, schedule),
         objective=Objective(
-            batch_dice=large and preset != "acdc",
+            batch_dice=large and window != WINDOWS["acdc"],  # which always holds the whole heart
             deep_supervision=network.auxiliary_heads,
             plaque_class=names.index("plaque") + 1 if has_plaque else None,
         ),
