@@ -101,7 +101,8 @@ def _moved_from(case: Case, records: dict[Path, Record]) -> Path | None:
         before = record.case
         nested = all(map(eq, before.path.parts, case.path.parts))
         same_series = before.series == case.series or None in (before.series, case.series)
-        related = before.id == case.id or (nested and same_series and not before.id_given)
+        both_listed = before.id_given and case.id_given
+        related = before.id == case.id or (nested and same_series and not both_listed)
         with suppress(Refused, OSError):  # it cannot be read, which its turn will show
             if related and record.digest == case.digest:
                 return folder

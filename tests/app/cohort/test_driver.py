@@ -284,3 +284,5 @@ def test_an_edit_follows_its_scan_when_a_second_study_or_a_list_renames_it(tmp_p
     succeed(*segment(root / "list.csv"))
     assert list(table(out)) == ["C1", "p1/DICOM/ST2", "p2"]
     assert table(out)["C1"]["inner_ml"] == "0.005"
+    succeed(*segment(root))
+    assert {name: row["edited"] for name, row in table(out).items()} == edits
