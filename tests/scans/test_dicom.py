@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
@@ -185,3 +186,15 @@ def test_a_tilted_mr_is_filled_with_zero_and_not_with_air(read):
 def test_decimal_commas_are_read(read):
     files = {n: data.replace(b"0.800000", b"0,800000") for n, data in series_files(SERIES).items()}
     assert read(files).volume.spacing_zyx_mm == pytest.approx((2, 0.8, 1.1))
+
+
+def test_a_tilted_series_is_not_held_beside_its_resampled_copy(tmp_path):
+    series = replace(SERIES, shape=(256, 256), gaps_mm=(1,) * 149, drift=(0, 0.2))
+    as_folder(series_files(series, np.zeros((150, 256, 256), np.int16)), tmp_path)
+    tracemalloc.start()
+    try:
+        voxels = read_scan([tmp_path]).volume.voxels
+        _, peak_bytes = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak_bytes < 1.6 * voxels.nbytes

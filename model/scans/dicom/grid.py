@@ -1,8 +1,9 @@
 """The grid of a series: its slices as they are, or square and even where they are not."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -14,6 +15,7 @@ from model.scans.geometry import check_affine
 from model.scans.limits import check_voxels
 from model.scans.parallel import for_each
 from model.scans.scan import DicomSource, SourceSlice
+from model.scans.values import background
 from model.scans.volume import Volume
 
 _EVEN_WITHIN_MM = 0.1
@@ -73,28 +75,37 @@ def plan_grid(slices: Sequence[SourceSlice], shape: tuple[int, int]) -> Grid:
     return Grid((depth, rows, columns), affine, corners - low, tuple(warnings))
 
 
-def resample(stack: NDArray[Any], grid: Grid, fill: float) -> NDArray[Any]:
-    """Linear, within each slice and between slices. Cubic would overshoot at bone and air."""
+def assemble(
+    slice_at: Callable[[int], NDArray[Any]], grid: Grid, dtype: type, modality: str | None
+) -> NDArray[Any]:
+    """The voxels of the grid. Slices are asked for as they are needed, and never all held.
+
+    Resampling is linear, within and between slices. Cubic would overshoot at bone and air.
+    """
+    voxels: NDArray[Any] = np.empty(grid.shape_zyx, dtype)
     corners = grid.corners_zyx
     if corners is None:
-        return stack
-    voxels = np.empty(grid.shape_zyx, stack.dtype)
-    rows, columns = stack.shape[1:]
+        for_each(lambda z: np.copyto(voxels[z], slice_at(z)), range(len(voxels)))
+        return voxels
+    first = slice_at(0)
+    rows, columns = first.shape
+    fill = background(float(first.min()), modality)
 
     def make_planes(start: int) -> None:
+        recent = lru_cache(2)(slice_at)
         # Reused, because asking the system for fresh memory takes longer than the arithmetic.
         plane = np.empty(grid.shape_zyx[1:], np.float32)
         part = np.empty((rows, columns), np.float32)
         for z in range(start, min(start + _PLANES_PER_TASK, len(voxels))):
             plane.fill(fill)
-            between = float(np.interp(z, corners[:, 0], np.arange(len(stack))))
+            between = float(np.interp(z, corners[:, 0], np.arange(len(corners))))
             for index, z_share in _neighbours(between):
                 around = product(_neighbours(corners[index, 1]), _neighbours(corners[index, 2]))
                 for (y, y_share), (x, x_share) in around:
-                    np.subtract(stack[index], np.float32(fill), out=part)
+                    np.subtract(recent(index), np.float32(fill), out=part)
                     part *= z_share * y_share * x_share
                     plane[y : y + rows, x : x + columns] += part
-            voxels[z] = plane if stack.dtype.kind == "f" else np.rint(plane, out=plane)
+            voxels[z] = plane if voxels.dtype.kind == "f" else np.rint(plane, out=plane)
 
     for_each(make_planes, range(0, len(voxels), _PLANES_PER_TASK))
     return voxels

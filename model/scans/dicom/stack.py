@@ -10,12 +10,10 @@ from model.errors import Refused
 from model.scans.damage import refusing_damage
 from model.scans.dicom import tags
 from model.scans.dicom.file import Slice
-from model.scans.dicom.grid import plan_grid, resample
+from model.scans.dicom.grid import Grid, assemble, plan_grid
 from model.scans.dicom.pixels import frame_reader, read_values
 from model.scans.limits import check_voxels
-from model.scans.parallel import for_each
 from model.scans.scan import DicomSource, Scan, SourceSlice
-from model.scans.values import background
 from model.scans.volume import Volume
 
 _SAME_PLACE_MM = 0.02
@@ -40,24 +38,22 @@ def load_series(places: list[list[Slice]], number: int | None, description: str)
     check_voxels((len(slices), *first.file.shape))
     grid = plan_grid(slices, first.file.shape)
     whole = all(float(n).is_integer() for image in slices for n in (image.slope, image.intercept))
+    modality = tags.code(first.header, "Modality") or None
     with refusing_damage("A DICOM image"):
         try:
-            stack, warnings = _decode(places, np.int16 if whole else np.float32)
+            voxels, warnings = _decode(places, grid, np.int16 if whole else np.float32, modality)
         except OverflowError:
-            stack = None
-        if stack is None:
-            stack, warnings = _decode(places, np.float32)
+            voxels = None  # tried again outside this block, once the first array is freed
+        if voxels is None:
+            voxels, warnings = _decode(places, grid, np.float32, modality)
 
-    modality = tags.code(first.header, "Modality") or None
     resampled = grid.corners_zyx is not None
-    if resampled:
-        stack = resample(stack, grid, background(float(stack.min()), modality))
     sources = tuple(
         SourceSlice(s.source, s.frame, s.position_lps_mm, s.orientation, s.spacing_mm)
         for s in slices
     )
     return Scan(
-        (Volume(stack, grid.affine),),
+        (Volume(voxels, grid.affine),),
         "dicom",
         modality,
         (*warnings, *_cautions(first), *grid.warnings),
@@ -65,33 +61,34 @@ def load_series(places: list[list[Slice]], number: int | None, description: str)
     )
 
 
-def _decode(places: list[list[Slice]], dtype: type) -> tuple[NDArray[Any], list[str]]:
+def _decode(
+    places: list[list[Slice]], grid: Grid, dtype: type, modality: str | None
+) -> tuple[NDArray[Any], list[str]]:
     """Raises OverflowError if the values do not fit `dtype`."""
     files = dict.fromkeys(image.file for place in places for image in place)
     readers = {file: frame_reader(file) for file in files}
-    stack: NDArray[Any] = np.empty((len(places), *places[0][0].file.shape), dtype)
     padded = [False] * len(places)
 
-    def decode(z: int) -> None:
+    def decode(z: int) -> NDArray[Any]:
         image, *copies = places[z]
         values, padded[z] = read_values(image, readers[image.file])
         if not np.can_cast(values.dtype, dtype):
             raise OverflowError
-        stack[z] = values
         for copy in copies:
             if not np.array_equal(read_values(copy, readers[copy.file])[0], values):
                 raise Refused(
                     "The series holds different images at the same position, so it has several "
                     "phases, echoes or time points; export one of them."
                 )
+        return values
 
-    for_each(decode, range(len(places)))
+    voxels = assemble(decode, grid, dtype, modality)
     warnings = []
     if duplicates := sum(map(len, places)) - len(places):
         warnings.append(f"Skipped {duplicates} duplicate slice(s).")
     if any(padded):
         warnings.append("Padding outside the field of view was set to air.")
-    return stack, warnings
+    return voxels, warnings
 
 
 def _cautions(image: Slice) -> list[str]:
