@@ -160,7 +160,8 @@ def _plain_vessel(tree: Tree, path: Ints) -> Candidate | None:
     if len(path) < 3:
         return None
     path = _from_where_it_climbs(tree, path)
-    calibre_mm = tree.calibre_mm(path)
+    # Beside an occluded internal, most of the path is the narrower external.
+    calibre_mm = max(tree.calibre_mm(path), tree.calibre_mm(tree.between(path, 0, 30)))
     if off_the_arch:
         # Among the arch's branches, a carotid is wider than a vertebral and climbs.
         middle = len(path) // 2

@@ -126,7 +126,8 @@ def _breaks(layout: Layout, path: Ints) -> Ints:
     steps = np.stack([path[:-1], path[1:]], axis=1)
     apart_mm = np.diff(layout.tree.along_mm(path))
     unlinked = np.array([tuple(step) not in joined for step in steps.tolist()])
-    return np.flatnonzero(unlinked & (apart_mm > balls.radius_mm[steps].sum(axis=1)))
+    severed = np.diff(balls.piece[path]) != 0
+    return np.flatnonzero(severed | (unlinked & (apart_mm > balls.radius_mm[steps].sum(axis=1))))
 
 
 def _per_mm(line: Line, along_mm: Floats, weights: Floats | None, blur_mm: float) -> Floats:

@@ -97,6 +97,9 @@ def narrowing_of_plain_vessel(vessel: Vessel) -> Narrowing:
     common_mm = np.percentile(whole_mm, 90)
     steps_down = rim_mm[len(rim_mm) * 4 // 5] < 0.82 * common_mm
     focal = sections[whole_mm < (0.75 if steps_down else 0.85) * rim_mm]
+    if steps_down:  # about where the bifurcation would be; far above that lies the skull
+        step = sections[rim_mm >= 0.9 * common_mm][-1]
+        focal = focal[(focal - step) * STEP_MM <= _NECK_ENDS_MM]
     if len(focal):
         return Narrowing(int(focal[diameter_mm[focal].argmin()]), reason=NO_BIFURCATION)
     if whole_mm.min() < 0.82 * common_mm:

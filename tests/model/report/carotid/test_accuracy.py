@@ -125,7 +125,7 @@ def test_each_plaque_has_its_size_and_attenuation():
     assert (report.right.plaques, report.right.plaque_volume_ml) == ([], 0)
 
 
-@pytest.mark.parametrize("seed", [*range(8), 48])  # with near-occlusions and occlusions
+@pytest.mark.parametrize("seed", [*range(8), 48, 513])  # with near-occlusions and occlusions
 def test_phantoms_measure_as_their_own_truth_says(seed):
     phantom = make_phantom(seed)
     report = measure_carotid(phantom.labels, phantom.scan)

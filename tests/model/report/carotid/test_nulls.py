@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 from model.report.carotid.measure import measure_carotid, split_sides
 from model.report.carotid.schema import CarotidReport
 from model.scans.volume import Volume
-from tests.model.report.carotid.shapes import draw, left_carotid, mirrored, tube
+from tests.model.report.carotid.shapes import arch_to_siphon, draw, left_carotid, mirrored, tube
 
 TRUNK, EXTERNAL = left_carotid()
 RIGHT = mirrored([TRUNK, EXTERNAL])
@@ -61,6 +61,13 @@ def test_a_scan_that_ends_at_the_bulb_has_no_reference():
     left = measured(*draw(tubes, box=((-40, -20, -30), (40, 20, 24)))).left
     assert left.min_lumen_diameter_mm == pytest.approx(2, abs=0.3)
     assert "parallel walls" in left.null_reasons["stenosis_nascet_percent"]
+
+
+def test_without_a_bifurcation_the_siphon_still_sets_no_minimum():
+    (left, _), (right, _), _ = arch_to_siphon()
+    report = measured(*draw([left.narrowed(14, 2.5), right]))
+    assert report.left.min_lumen_diameter_mm == pytest.approx(2.5, abs=0.3)
+    assert report.right.min_lumen_diameter_mm is None
 
 
 def test_twin_branches_are_not_named_by_chance():
