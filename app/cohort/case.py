@@ -20,7 +20,7 @@ SCAN_SUFFIX = re.compile(
     re.IGNORECASE,
 )
 _CLUTTER = re.compile(
-    r"^\._|\.(DS_Store|db|ini|txt|md|log|[ct]sv|json|xml|html?|pdf|png|jpe?g|docx?|xlsx?)$",
+    r"/\._[^/]*$|\.(DS_Store|db|ini|txt|md|log|[ct]sv|json|xml|html?|pdf|png|jpe?g|docx?|xlsx?)$",
     re.IGNORECASE,
 )
 
@@ -69,6 +69,11 @@ def kind_at(file: Path) -> Kind:
         return "other"
 
 
+def is_clutter(file: str | Path) -> bool:
+    """Notes, screenshots and what file managers leave come and go, and the scan stays the same."""
+    return bool(_CLUTTER.search(str(file))) and kind_at(Path(file)) in ("other", "zip")
+
+
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -80,17 +85,12 @@ def text_sha256(values: list[object]) -> str:
 
 def _files_at(source: Path) -> Iterator[Path]:
     if source.is_dir():
-        yield from filterfalse(_is_clutter, walk(source))
+        yield from filterfalse(is_clutter, walk(source))
     elif source.is_file():
         yield source
         yield from _detached_data(source)
     else:
         raise Refused(f"There is no file or folder at {source}.")
-
-
-def _is_clutter(file: Path) -> bool:
-    """Notes, screenshots and what file managers leave come and go, and the scan stays the same."""
-    return bool(_CLUTTER.search(file.name)) and kind_at(file) in ("other", "zip")
 
 
 def _detached_data(header: Path) -> Iterator[Path]:

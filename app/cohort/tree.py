@@ -4,8 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from app.cohort.case import SCAN_SUFFIX, kind_at
-from app.cohort.listing import LIST_SUFFIXES
+from app.cohort.case import SCAN_SUFFIX, is_clutter, kind_at
 from app.cohort.record import RECORD_FILE
 from app.cohort.studies import Study, merge_studies, studies_among
 from model.errors import Refused
@@ -53,7 +52,7 @@ def search(folder: Path, out: Path, above: frozenset[Path] = frozenset()) -> Fou
 def _among_files(folder: Path, paths: list[str]) -> Found:
     """A scan's suffix is enough to make a case, so that a damaged file is not passed over."""
     files = [Path(path) for path in paths if SCAN_SUFFIX.search(path)]
-    rest = [p for p in paths if not SCAN_SUFFIX.search(p) and not p.lower().endswith(LIST_SUFFIXES)]
+    rest = [p for p in paths if not SCAN_SUFFIX.search(p) and not is_clutter(p)]
     studies = studies_among(rest)
     if len(studies) == 1:
         studies = [replace(studies[0], path=folder)]

@@ -85,6 +85,7 @@ def test_results_inside_a_study_are_not_taken_for_scans(tmp_path, models):
     study = series(tmp_path / "study")
     arguments = ("segment", study, "--model", models / "first", "--out", study / "results")
     succeed(*arguments)
+    (study / "screenshot.png").write_text("a picture")
     assert "study: already done" in succeed(*arguments)
 
 
