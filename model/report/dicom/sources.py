@@ -69,16 +69,8 @@ def attach(made: Dataset, images: list[Dataset], source: DicomSource) -> None:
         for item in items:
             stand_in = item.ReferencedSOPInstanceUID
             if piece := slices.get(stand_in):
-                item.add(
-                    _element(
-                        "ReferencedSOPClassUID", _own(piece.header, "SOPClassUID") or CTImageStorage
-                    )
-                )
-                item.add(
-                    _element(
-                        "ReferencedSOPInstanceUID", _own(piece.header, "SOPInstanceUID") or stand_in
-                    )
-                )
+                for uid, default in (("SOPClassUID", CTImageStorage), ("SOPInstanceUID", stand_in)):
+                    item.add(_element(f"Referenced{uid}", _own(piece.header, uid) or default))
                 if at_frames and "PerFrameFunctionalGroupsSequence" in piece.header:
                     item.ReferencedFrameNumber = piece.frame + 1
             references[item.ReferencedSOPInstanceUID] = item
@@ -91,10 +83,9 @@ def attach(made: Dataset, images: list[Dataset], source: DicomSource) -> None:
         made.SourceImageSequence = point(made.SourceImageSequence, at_frames=False)
     for study in (made, *made.get("PertinentOtherEvidenceSequence", ())):
         for series in study.get("ReferencedSeriesSequence", ()):
-            for keyword in {"ReferencedInstanceSequence", "ReferencedSOPSequence"} & {
-                *series.dir()
-            }:
-                series[keyword].value = point(series[keyword].value, at_frames=False)
+            for keyword in ("ReferencedInstanceSequence", "ReferencedSOPSequence"):
+                if keyword in series:
+                    series[keyword].value = point(series[keyword].value, at_frames=False)
     _copy_identity(source.slices[0].header, made)
 
 
