@@ -50,8 +50,8 @@ def opened(file: Path, remedy: str) -> Iterator[dict[str, Any]]:
 
 
 def case_from(fields: dict[str, Any]) -> Case:
-    paths = {"path": Path(fields["path"]), "sources": tuple(map(Path, fields["sources"]))}
-    return Case(**fields | paths)
+    path, sources = Path(fields.pop("path")), tuple(map(Path, fields.pop("sources")))
+    return Case(path=path, sources=sources, **fields)
 
 
 def load_records(out: Path) -> dict[Path, Record]:

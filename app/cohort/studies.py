@@ -50,7 +50,7 @@ def merge_studies(studies: list[Study]) -> list[Study]:
 
 
 def _by_key(studies: list[Study]) -> list[list[Study]]:
-    groups: dict[tuple[bytes, bytes], list[Study]] = {}
+    groups: dict[tuple[bytes, ...], list[Study]] = {}
     for study in studies:
         groups.setdefault(study.key, []).append(study)
     return list(groups.values())

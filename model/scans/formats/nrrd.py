@@ -69,7 +69,7 @@ def parse(entry: Entry, entries: Sequence[Entry]) -> ImageFile:
 
 def _dtype(header: dict[str, Any]) -> np.dtype[Any]:
     """pynrrd knows the many names of each type, and tells by reading no voxels of it."""
-    empty = {key: header[key] for key in ("type", "endian") if key in header}
+    empty: dict[str, Any] = {key: header[key] for key in ("type", "endian") if key in header}
     empty |= {"dimension": 1, "sizes": np.zeros(1, int), "encoding": "raw"}
     return nrrd.read_data(empty, io.BytesIO()).dtype
 
