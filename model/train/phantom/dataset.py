@@ -52,6 +52,7 @@ def write_phantoms(
 
 def _manifest(seed: int, count: int) -> dict[str, object]:
     return {
+        "name": "Carotid vessel and plaque on synthetic neck CTA",
         "description": f"Synthetic neck CTA phantoms, seeds {seed} to {seed + count - 1}",
         "licence": "Apache-2.0",
         "synthetic": True,

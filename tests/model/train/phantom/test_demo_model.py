@@ -1,0 +1,16 @@
+from model import Segmenter
+from model.folder import BUNDLED_DIR, WEIGHTS_FILE
+from model.train.evaluate.folders import evaluate_folders
+from model.train.phantom.dataset import write_phantoms
+
+
+def test_the_bundled_model_segments_a_phantom_it_has_not_seen(tmp_path):
+    folder = BUNDLED_DIR / "carotid-demo"
+    assert (folder / WEIGHTS_FILE).stat().st_size < 10e6
+    (scan,) = write_phantoms(tmp_path / "data", 0, 1)
+    result = Segmenter.load(folder).segment(scan)
+    assert result.report.model.synthetic
+    result.save(tmp_path / "out" / "phantom_0000")
+    summary = evaluate_folders(tmp_path / "out", tmp_path / "data/labelsTr").summary
+    assert summary["vessel"].dice.mean >= 0.92
+    assert summary["plaque"].dice.mean >= 0.70
