@@ -14,9 +14,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import structlog
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from model.atomic import replacing
 from model.report.schema import REPORT_FILE, Report
@@ -29,11 +30,13 @@ RECORD_FILE = "job.json"
 INPUT_DIR = "input"
 NAMES_FILE = "names.json"
 
+_Stored = TypeVar("_Stored", bound=BaseModel)
+
 log = structlog.get_logger(__name__)
 
 
 class NoSuchJob(LookupError):
-    """It never existed, has been erased, or its record cannot be read."""
+    """It never existed, has been erased, or its record or report cannot be read."""
 
 
 def input_path(folder: Path, number: int) -> Path:
@@ -55,13 +58,7 @@ class JobStore:
         return sorted(filter(re.compile(ID_PATTERN).match, os.listdir(self.jobs)))  # noqa: PTH208
 
     def read(self, job_id: str) -> Job:
-        try:
-            return Job.model_validate_json((self.jobs / job_id / RECORD_FILE).read_bytes())
-        except FileNotFoundError:
-            raise NoSuchJob(job_id) from None
-        except ValidationError:
-            log.warning("record is damaged or from a newer release", job=job_id)
-            raise NoSuchJob(job_id) from None
+        return _load(Job, self.jobs / job_id / RECORD_FILE, job_id)
 
     def stamp(self, job_id: str) -> tuple[int, int]:
         """Differs whenever the record does, and is cheap enough to poll."""
@@ -93,10 +90,7 @@ class JobStore:
         return self.jobs / job_id / "result"
 
     def report(self, job_id: str) -> Report:
-        try:
-            return Report.model_validate_json((self.result_dir(job_id) / REPORT_FILE).read_bytes())
-        except FileNotFoundError:
-            raise NoSuchJob(job_id) from None
+        return _load(Report, self.result_dir(job_id) / REPORT_FILE, job_id)
 
     def heartbeat(self, job: Job) -> Path:
         return self.jobs / job.id / f"heartbeat-{job.attempts}"
@@ -145,11 +139,11 @@ class JobStore:
         grave = workspace.path / job_id
         try:
             with locked(self.jobs / job_id), locked(self.keys):
-                job = self.read(job_id)
+                links = self._key_links(job_id)
                 (self.jobs / job_id).rename(grave)
                 self.index.file(job_id, None)
-                if job.key:
-                    (self.keys / job.key).unlink(missing_ok=True)
+                for link in links:
+                    link.unlink(missing_ok=True)
         except FileNotFoundError:
             raise NoSuchJob(job_id) from None
         shutil.rmtree(grave, ignore_errors=True)
@@ -167,6 +161,14 @@ class JobStore:
         for job_id in twice | (listed.keys() ^ set(self.ids())):
             self.change(job_id, lambda _: None)
 
+    def _key_links(self, job_id: str) -> list[Path]:
+        """Searches all the keys only for a job whose record cannot be read."""
+        try:
+            key = self.read(job_id).key
+        except NoSuchJob:
+            return [link for link in self.keys.iterdir() if link.resolve().name == job_id]
+        return [self.keys / key] if key else []
+
     def _replace(self, old: Job, new: Job) -> None:
         folder = self.jobs / new.id
         with replacing(folder / RECORD_FILE) as record:
@@ -178,3 +180,13 @@ class JobStore:
         self.heartbeat(old).unlink(missing_ok=True)
         code = {"code": new.error.code} if new.error else {}
         log.info(new.status.value, job=new.id, attempt=new.attempts, **code)
+
+
+def _load(kind: type[_Stored], path: Path, job_id: str) -> _Stored:
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except FileNotFoundError:
+        raise NoSuchJob(job_id) from None
+    except ValidationError:
+        log.warning("file is damaged or from a newer release", job=job_id, file=path.name)
+        raise NoSuchJob(job_id) from None
