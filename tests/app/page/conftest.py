@@ -14,7 +14,7 @@ FLAGS = [
     "--use-angle=swiftshader",
     "--enable-unsafe-swiftshader",
 ]
-LAPTOP = {"width": 1280, "height": 650}
+LAPTOP = {"width": 1024, "height": 560}  # a small one: without a GPU every pixel costs
 PATIENCE_MS = 60_000
 KEY = "correct-horse-battery-staple"
 

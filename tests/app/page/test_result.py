@@ -65,6 +65,8 @@ def test_a_right_carotid_is_drawn_on_the_side_marked_r(
         marked_r, marked_l = np.array_split(picture[..., 0], 2, axis=1)
         assert (np.diff(marked_l) != 0).mean() < (np.diff(marked_r) != 0).mean() / 5
 
+    expect(page.get_by_role("region", name="Left carotid")).to_contain_text("Not found")
+
     # In 3D, seen from the front, and shaded.
     picture = pixels(page.locator("[data-plane='3d']"))
     _, columns = np.nonzero((picture[..., 0] > 100) & (picture[..., 0] > 3 * picture[..., 1]))

@@ -13,10 +13,18 @@ function volumes({ volumes_ml, volume_ranges_ml }) {
     millilitres(volume),
     volume_ranges_ml[name]?.map(millilitres).join(" – "),
   ]);
-  return section("Volumes in the whole scan", table(["", "mL", "Low – high"], rows));
+  return section(
+    "Volumes in the whole scan",
+    table(["", "mL", "Low – high"], rows),
+    html(
+      "small",
+      { class: "muted" },
+      "The range spans doubtful voxels. It is not a confidence interval.",
+    ),
+  );
 }
 
-function details({ model, scan, seconds, uncertainty_score }) {
+function details({ model, scan, seconds }) {
   const total = Object.values(seconds).reduce((sum, stage) => sum + stage, 0);
   const rows = [
     scan.series && [
@@ -33,7 +41,6 @@ function details({ model, scan, seconds, uncertainty_score }) {
         `${model.name} (${model.sha256.slice(0, 8)})`,
       ),
     ],
-    uncertainty_score !== null && ["Uncertainty score", `${fixed(uncertainty_score, 2)} of 1`],
     ["Time", `${fixed(total, 1)} s`],
   ];
   return section("Details", table(null, rows.filter(Boolean)));

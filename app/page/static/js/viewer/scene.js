@@ -8,11 +8,11 @@ const SLICE_TYPES = { axial: 0, coronal: 1, sagittal: 2, "3d": 4 };
 const CLEAR_GREY = { name: "clear", I: [0, 255], R: [0, 255], G: [0, 255], B: [0, 255], A: [0, 0] };
 const UNCERTAINTY = {
   name: "doubt",
-  I: [0, 25, 26, 128, 255],
-  R: [70, 70, 70, 0, 230],
-  G: [90, 90, 90, 220, 255],
-  B: [255, 255, 255, 255, 255],
-  A: [0, 0, 255, 255, 255],
+  I: [0, 1, 128, 255],
+  R: [70, 70, 0, 230],
+  G: [90, 90, 220, 255],
+  B: [255, 255, 255, 255],
+  A: [0, 255, 255, 255],
 };
 
 // NiiVue's world is RAS and the report's is LPS: the same flip goes either way.
