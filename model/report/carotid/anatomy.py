@@ -1,6 +1,7 @@
 """Which vessels in the trees could be carotids."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -30,12 +31,13 @@ def find_candidates(tree: Tree) -> list[Candidate]:
     starts = tree.roots + [node for children in tree.children.values() for node in children[1:]]
     paths = [np.array([n for n in tree.downstream(s).tolist() if n not in taken]) for s in starts]
     plain = [vessel for path in paths if len(path) and (vessel := _plain_vessel(tree, path))]
+    return sorted(forked + plain, key=partial(likelihood, tree), reverse=True)
 
-    def likelihood(candidate: Candidate) -> float:
-        rise_mm = np.ptp(tree.balls.centre_mm[candidate.trunk, 2])
-        return min(candidate.calibre_mm, 7) + (4 if candidate.branches else min(rise_mm / 30, 2))
 
-    return sorted(forked + plain, key=likelihood, reverse=True)
+def likelihood(tree: Tree, candidate: Candidate) -> float:
+    """A point a millimetre up to a common carotid's width; more for a fork, or a long climb."""
+    rise_mm = np.ptp(tree.balls.centre_mm[candidate.trunk, 2])
+    return min(candidate.calibre_mm, 7) + (4 if candidate.branches else min(rise_mm / 30, 2))
 
 
 def _lowest_forks(tree: Tree, start: int) -> list[Candidate]:

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy import ndimage
 
-from model.report.carotid.anatomy import Candidate
+from model.report.carotid.anatomy import Candidate, likelihood
 from model.report.carotid.geometry import Floats, to_patient
 from model.report.carotid.tree import Tree
 from model.report.sampling import sample
@@ -14,6 +14,8 @@ from model.scans.volume import Volume
 _OFF_MIDLINE_MM = 8
 _FARTHEST_FROM_MIDLINE_MM = 50
 _NARROWEST_NECK_MM = 60
+_USUALLY_APART_MM = 25  # the two carotids
+_FARTHEST_NEIGHBOUR_MM = 35  # a carotid and a vein of its own side
 _TISSUE_ABOVE_HU = -400
 
 BY_POSITION_ALONE = (
@@ -29,15 +31,35 @@ def assign_sides(
     best = candidates[0]
     point_mm = np.median(tree.balls.centre_mm[tree.between(best.trunk[::-1], 0, 60)], axis=0)
     midline_mm = _neck_midline_mm(scan, point_mm)
-    for other in candidates[1:]:
-        here_mm, there_mm = _level_points_mm(tree, best, other)
-        if _are_a_pair(best, other, here_mm, there_mm, midline_mm, scan):
-            left, right = (best, other) if here_mm[0] > there_mm[0] else (other, best)
-            return {"left": left, "right": right}, []
+    if pair := _likeliest_pair(tree, candidates, midline_mm, scan):
+        return pair, []
     if midline_mm is not None:
         return {_side_of([point_mm[0] - midline_mm]): best}, []
     side = _side_of(_offsets_from_likely_midlines_mm(scan, point_mm[0]))
     return {side: best}, [] if side == "unknown_side" else [BY_POSITION_ALONE]
+
+
+def _likeliest_pair(
+    tree: Tree, candidates: list[Candidate], midline_mm: float | None, scan: Volume
+) -> dict[str, Candidate] | None:
+    """Of the vessels that could be a pair, two of like width with the midline between them."""
+    middle_mm = sum(_x_range_mm(scan)) / 2 if midline_mm is None else midline_mm
+    pairs = []
+    # A vein that forks can outrank both carotids, so the next two forks may lead a pair too.
+    for rank, one in enumerate(candidates[:3]):
+        for other in candidates[rank + 1 :] if rank == 0 or one.branches else ():
+            here_mm, there_mm = _level_points_mm(tree, one, other)
+            if _are_a_pair(one, other, here_mm, there_mm, midline_mm, scan):
+                score = likelihood(tree, one) + likelihood(tree, other)
+                score -= abs(one.calibre_mm - other.calibre_mm)
+                score += 2 * _straddle(here_mm, there_mm, middle_mm)
+                left, right = (one, other) if here_mm[0] > there_mm[0] else (other, one)
+                pairs.append((score, {"left": left, "right": right}))
+    return max(pairs, key=lambda pair: pair[0])[1] if pairs else None
+
+
+def _straddle(here_mm: Floats, there_mm: Floats, x_mm: float) -> bool:
+    return bool((here_mm[0] - x_mm) * (there_mm[0] - x_mm) < 0)
 
 
 def _side_of(offsets_mm: list[float]) -> str:
@@ -71,14 +93,17 @@ def _are_a_pair(
         return False
     if best.branches and other.calibre_mm < (0.5 if other.branches else 0.6) * best.calibre_mm:
         return False  # a vertebral artery
-
-    def straddle(x_mm: float) -> bool:
-        return bool((here_mm[0] - x_mm) * (there_mm[0] - x_mm) < 0)
-
     alike = bool(best.branches) == bool(other.branches)
+    too_far_for_neighbours = across_mm > _FARTHEST_NEIGHBOUR_MM
     if midline_mm is not None:
-        return straddle(midline_mm) or (alike and across_mm > 30)
-    return across_mm > 25 or straddle(0) or (alike and straddle(sum(_x_range_mm(scan)) / 2))
+        return _straddle(here_mm, there_mm, midline_mm) or (alike and too_far_for_neighbours)
+    if too_far_for_neighbours or _straddle(here_mm, there_mm, 0):
+        return True
+    either_side = _straddle(here_mm, there_mm, sum(_x_range_mm(scan)) / 2)
+    if alike:
+        return either_side or across_mm > _USUALLY_APART_MM
+    # A fork beside a plain vessel may be a carotid and its jugular, in a scan cropped to them.
+    return either_side and across_mm > _USUALLY_APART_MM and not _origin_applies(scan, here_mm[0])
 
 
 def _x_range_mm(scan: Volume) -> tuple[float, float]:
@@ -87,11 +112,16 @@ def _x_range_mm(scan: Volume) -> tuple[float, float]:
     return x_mm.min(), x_mm.max()
 
 
+def _origin_applies(scan: Volume, x_mm: float) -> bool:
+    """Whether x = 0 could be the midline for a carotid there, and is not just the scan's corner."""
+    return min(map(abs, _x_range_mm(scan))) > 2 and abs(x_mm) < _FARTHEST_FROM_MIDLINE_MM
+
+
 def _offsets_from_likely_midlines_mm(scan: Volume, x_mm: float) -> list[float]:
-    """The middle of a scan wide enough for both sides, and x = 0 unless that is just a corner."""
+    """From the middle of a scan wide enough for both sides, and from x = 0."""
     low, high = _x_range_mm(scan)
     offsets = [x_mm - (low + high) / 2] if high - low > _NARROWEST_NECK_MM else []
-    if min(abs(low), abs(high)) > 2 and abs(x_mm) < _FARTHEST_FROM_MIDLINE_MM:
+    if _origin_applies(scan, x_mm):
         # A scan centred on the vessel says nothing against the scanner's own origin.
         return [x_mm, *(offset for offset in offsets if abs(offset) > _OFF_MIDLINE_MM)]
     return offsets

@@ -115,3 +115,24 @@ def test_a_turned_and_tilted_head_keeps_its_sides():
     tubes = moved([*LEFT, *mirrored([TRUNK, EXTERNAL])], (15, -25, 40))
     report = measure_carotid(*draw(tubes, COARSE))
     assert report.left.plaque_volume_ml > 0 == report.right.plaque_volume_ml
+
+
+VEIN = tube((54, 3, -25, 9), (55, 5, 10, 9), (54, 6, 50, 9))
+
+
+@pytest.mark.parametrize("lowest_x", [-62, 10])
+def test_a_vein_further_out_does_not_make_a_left_carotid_the_right_one(lowest_x):
+    report = measure_carotid(*draw([*LEFT, VEIN], COARSE, ((lowest_x, -15, -25), (62, 15, 50))))
+    assert report.right is None
+    assert (report.left or report.unknown_side).plaque_volume_ml > 0
+
+
+@pytest.mark.parametrize(
+    ("right", "tributaries"),
+    [([TRUNK], []), ([TRUNK, EXTERNAL], [tube((55, 5, 5, 4), (53, -14, 40, 4))])],
+    ids=["right without a fork", "vein with a fork"],
+)
+def test_a_wide_vein_does_not_displace_either_carotid(right, tributaries):
+    report = measure_carotid(*draw([*LEFT, VEIN, *tributaries, *mirrored(right)], COARSE))
+    assert report.left.stenosis_nascet_percent == pytest.approx(60, abs=5)
+    assert report.right.profile.position_lps_mm[0][0] < 0
