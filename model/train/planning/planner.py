@@ -63,7 +63,8 @@ def make_plan(
     schedule = plan_schedule(options, task)
     sided = not meaning.is_carotid and are_sided(labels.values(), prints, named)
     mirrored = mirror_axes(options.mirror, sided, is_short(schedule), recipe)
-    averaged = mirrored if _either(task.mirrored_inference, not large) else ()
+    as_published = named is not None and window == WINDOWS[named]
+    averaged = mirrored if task.mirrored_inference and (as_published or not large) else ()
     thickness = max(max(window) / window[0], recipe.spacing_mm[0] / min(recipe.spacing_mm))
     names = [name.casefold() for name in labels.values()]
     has_plaque = named == "carotid" and "plaque" in names

@@ -20,7 +20,7 @@ class Task:
     deep_supervision: bool = True
     rotation_degrees: float = 30
     scale: tuple[float, float] = (0.7, 1.4)
-    mirrored_inference: bool | None = None  # None: where the volumes are small
+    mirrored_inference: bool = True
 
 
 def _numbered(names: str) -> dict[int, str]:
@@ -54,7 +54,6 @@ TASKS: dict[Preset, Task] = {
         "MR",
         batch=4,
         rotation_degrees=180,
-        mirrored_inference=True,
     ),
     "brats": Task(
         _numbered("necrotic_core oedema enhancing"),
@@ -63,7 +62,6 @@ TASKS: dict[Preset, Task] = {
         batch=4,
         steps_per_epoch=125,
         deep_supervision=False,
-        mirrored_inference=True,
     ),
 }
 
