@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.app.service import running_service
+from tests.app.service import PATIENCE_S, running_service
 from tests.model.tiny import tiny_model
 
 FLAGS = [
@@ -15,7 +15,7 @@ FLAGS = [
     "--enable-unsafe-swiftshader",
 ]
 LAPTOP = {"width": 1024, "height": 560}  # a small one: without a GPU every pixel costs
-PATIENCE_MS = 60_000
+PATIENCE_MS = 1000 * PATIENCE_S
 KEY = "correct-horse-battery-staple"
 
 
