@@ -1,10 +1,11 @@
 """Dense convolutions, zero-padded so that only a stride changes the size."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.backends import mkldnn
 
 from model.kernels import backend
 from model.kernels.layouts import cast, dense, laid_out, taps
@@ -45,12 +46,13 @@ def library_convolve(
     """The weight is already in x's precision. Its shape tells how many groups there are."""
     halo, *in_plane = same_padding(weight.shape[2:], dilation)
     groups = x.channels // weight.shape[1]
+    # Left to choose, torch takes a thin slab for a small job and gives it a far slower kernel.
+    on_onednn = x.raw.is_cpu and x.raw.dtype == torch.float32 and mkldnn.is_available()
+    conv3d: Callable[..., Tensor] = torch.mkldnn_convolution if on_onednn else F.conv3d
 
     def compute(value: Tensor, padding: int = 0) -> Tensor:
-        y = F.conv3d(
-            channels_first(value), weight, bias, stride, (padding, *in_plane), dilation, groups
-        )
-        return channels_last(y)
+        options = {"stride": stride, "padding": (padding, *in_plane), "dilation": (dilation,) * 3}
+        return channels_last(conv3d(channels_first(value), weight, bias, groups=groups, **options))
 
     return by_slabs(compute, [x], max(x.channels, len(weight)), halo, stride[0])
 
