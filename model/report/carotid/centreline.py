@@ -11,14 +11,17 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
-from model.report.carotid.cells import at_edge
+from model.report.carotid.cells import LUMEN, at_edge
 from model.report.carotid.geometry import Floats, Ints, arc_mm, to_patient, unit
 from model.report.carotid.layout import Layout
 from model.report.carotid.tree import Tree
+from model.report.sampling import sample
 
 STEP_MM = 0.5
 _SMOOTHING_MM = (1.6, 4.5)  # in a narrow vessel and in a wide one
 _BINS_PER_STEP = 5
+_DISC_CENTRES_MM = np.arange(0, 1.6, 0.3)  # off the line
+_WALL_STEPS_MM = 0.2  # the nearest step of a voxel wall is this much nearer than the true wall
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,13 @@ class Line:
 
     def section_at(self, along_mm: Floats) -> Ints:
         return np.rint(along_mm / STEP_MM).astype(np.intp).clip(0, len(self.points_mm) - 1)
+
+    def rays(self, sections: Ints, count: int) -> Floats:
+        """[ray, section, 3]: directions evenly around the line, within each section."""
+        tangents = self.tangents[sections]
+        across = unit(np.cross(tangents, np.eye(3)[np.abs(tangents).argmin(axis=1)]))
+        angles = np.linspace(0, 2 * np.pi, count, endpoint=False)[:, None, None]
+        return np.cos(angles) * across + np.sin(angles) * np.cross(tangents, across)
 
     def nearest_mm(self, points_mm: Floats) -> Floats:
         """How far along the line its closest point to each of a few points lies."""
@@ -80,7 +90,7 @@ def follow(layout: Layout, path: Ints, fused: tuple[int, ...] = ()) -> Vessel:
     def gather(line: Line) -> tuple[Floats, Ints]:
         guess_mm = line.nearest_mm(balls.centre_mm[path])[beside[voxel_node]]
         along_mm, apart_mm = line.drop(points_mm, guess_mm)
-        inscribed_mm = layout.wall.query(line.points_mm)[0] + 0.2
+        inscribed_mm = layout.wall.query(line.points_mm)[0] + _WALL_STEPS_MM
         inside = np.flatnonzero(owned | (apart_mm < inscribed_mm[line.section_at(along_mm)]))
         return along_mm[inside], inside
 
@@ -96,6 +106,9 @@ def follow(layout: Layout, path: Ints, fused: tuple[int, ...] = ()) -> Vessel:
         line = _smooth(line.points_mm + shift, layout.wall)
     along_mm, inside = gather(line)
     area_mm2 = _per_mm(line, along_mm, None, blur_mm) * mask.voxel_ml * 1000
+    # At a fork the wider branch claims most of the voxels, which would pinch a healthy neighbour.
+    forking = np.flatnonzero(_per_mm(line, along_mm[~owned[inside]], None, blur_mm) > 1)
+    area_mm2[forking] = np.maximum(area_mm2[forking], _largest_disc_mm2(layout, line, forking))
 
     cut_mm = along_mm[at_edge(mask, voxel_zyx[inside])]
     area_mm2[_per_mm(line, cut_mm, None, blur_mm + 0.5) > 0.05] = np.nan
@@ -110,6 +123,15 @@ def follow(layout: Layout, path: Ints, fused: tuple[int, ...] = ()) -> Vessel:
         area_mm2[(line.along_mm > start_mm) & (line.along_mm < stop_mm)] = np.nan
     gaps_mm = [(node_mm[at], node_mm[at + 1]) for at in _breaks(layout, path) if not shared[at]]
     return Vessel(line, area_mm2, gaps_mm, bool((cut_mm > line.along_mm[-1] - 5).any()))
+
+
+def _largest_disc_mm2(layout: Layout, line: Line, sections: Ints) -> Floats:
+    """The area of the largest disc of lumen that holds the line, in each of these sections."""
+    off_mm = _DISC_CENTRES_MM[:, None, None]
+    centres_mm = line.points_mm[sections] + off_mm[..., None] * line.rays(sections, 12)
+    radius_mm = layout.wall.query(centres_mm)[0]
+    holds = (radius_mm > off_mm) & (sample(layout.mask, centres_mm, 0) == LUMEN)
+    return np.pi * ((radius_mm + _WALL_STEPS_MM) * holds).max(axis=(0, 1)) ** 2
 
 
 def _without_rim(tree: Tree, path: Ints) -> Ints:

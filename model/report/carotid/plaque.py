@@ -5,7 +5,7 @@ from scipy.ndimage import binary_dilation
 
 from model.report.carotid.cells import FACES, LUMEN, next_to
 from model.report.carotid.centreline import Line, Vessel
-from model.report.carotid.geometry import Flags, Floats, Ints, point_index, to_patient, unit
+from model.report.carotid.geometry import Flags, Floats, Ints, point_index, to_patient
 from model.report.carotid.layout import Layout
 from model.report.carotid.schema import CALCIFIED_ABOVE_HU, LOW_ATTENUATION_BELOW_HU, Plaque
 from model.report.sampling import sample
@@ -89,10 +89,7 @@ def _thickness_mm(mask: Volume, voxel_zyx: Ints, line: Line, along_mm: Floats) -
     affine[:3, 3] = to_patient(mask, corner)
 
     sections = np.unique(line.section_at(along_mm))
-    tangents = line.tangents[sections]
-    across = unit(np.cross(tangents, np.eye(3)[np.abs(tangents).argmin(axis=1)]))
-    angles = np.linspace(0, 2 * np.pi, _RAYS, endpoint=False)[:, None, None]
-    rays = np.cos(angles) * across + np.sin(angles) * np.cross(tangents, across)
+    rays = line.rays(sections, _RAYS)
     reach_mm = np.arange(0, _RAY_LENGTH_MM, _RAY_STEP_MM)[:, None, None, None]
     points_mm = line.points_mm[sections] + reach_mm * rays  # [step, ray, section, 3]
     share = np.nan_to_num(sample(Volume(alone, affine), points_mm))
