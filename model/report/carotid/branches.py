@@ -1,18 +1,33 @@
 """Which branch of a carotid is the internal."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from model.report.carotid.anatomy import Candidate
 from model.report.carotid.geometry import Ints, unit
 from model.report.carotid.tree import Tree
 
+# What each sign of the internal carotid counts at its plainest. Lying lateral counts little, since
+# twisted bifurcations are common, and size least, since a near-occlusion reverses it.
+_BEHIND, _PER_TWIG, _LONGER, _LATERAL, _WIDER = 1.6, 1.2, 0.8, 0.8, 0.5
+_PLAINLY_LONGER_MM, _PLAINLY_WIDER = 20, 1.22
+_LEAST_VOTE = 0.25  # for one sign to count, and for their sum to name a branch
+_CLEAR_VOTE = 0.6
 
-def internal_first(tree: Tree, fork: Candidate, leftward: int) -> tuple[Ints, Ints] | None:
-    """The internal and external carotid, or None where the signs disagree.
+
+@dataclass(frozen=True, eq=False)
+class Branches:
+    internal: Ints
+    external: Ints
+    contested: bool  # some sign speaks for the other branch, and no two clearly outweigh it
+
+
+def name_branches(tree: Tree, fork: Candidate, leftward: int) -> Branches | None:
+    """None where the signs cancel out.
 
     The internal runs behind and lateral, gives off nothing in the neck, and is usually the longer
-    and wider. Size counts least, since a near-occlusion reverses it. `leftward` is 1 on the left,
-    -1 on the right and 0 where the side is unknown.
+    and wider. `leftward` is 1 on the left, -1 on the right and 0 where the side is unknown.
     """
     centre_mm = tree.balls.centre_mm
     first, second = fork.branches
@@ -26,16 +41,22 @@ def internal_first(tree: Tree, fork: Candidate, leftward: int) -> tuple[Ints, In
     twigs = [sum(_is_real(tree, start) for start in each) for each in starts]
     longer_mm = tree.along_mm(first)[-1] - tree.along_mm(second)[-1]
     wider = np.log(tree.distal_calibre_mm(first) / tree.distal_calibre_mm(second))
-    vote = (
-        1.6 * behind
-        + 0.9 * left * leftward
-        + 1.2 * np.clip(twigs[1] - twigs[0], -2, 2)
-        + 0.7 * np.clip(longer_mm / 25, -1, 1)
-        + 0.5 * np.clip(wider / 0.2, -1, 1)
+    signs = np.array(
+        [
+            _BEHIND * behind,
+            _LATERAL * left * leftward,
+            _PER_TWIG * np.clip(twigs[1] - twigs[0], -2, 2),
+            _LONGER * np.clip(longer_mm / _PLAINLY_LONGER_MM, -1, 1),
+            _WIDER * np.clip(wider / np.log(_PLAINLY_WIDER), -1, 1),
+        ]
     )
-    if abs(vote) < 0.3 or twigs[int(vote < 0)] > twigs[int(vote > 0)]:
+    vote = signs.sum()
+    if abs(vote) < _LEAST_VOTE or twigs[int(vote < 0)] > twigs[int(vote > 0)]:
         return None
-    return (first, second) if vote > 0 else (second, first)
+    backing = signs * np.sign(vote)
+    decisive = abs(vote) >= _CLEAR_VOTE and (backing > _LEAST_VOTE).sum() >= 2
+    contested = (backing < -_LEAST_VOTE).any() and not decisive
+    return Branches(*fork.branches[:: int(np.sign(vote))], bool(contested))
 
 
 def _is_real(tree: Tree, start: int) -> bool:

@@ -6,7 +6,7 @@ from model.report.carotid.cells import LUMEN, PLAQUE
 from model.report.carotid.geometry import Ints
 from model.report.carotid.layout import NoCarotid, find_layout
 from model.report.carotid.schema import CarotidReport, Side
-from model.report.carotid.side import measure_side, trace
+from model.report.carotid.side import Course, measure_side, trace
 from model.scans.volume import Volume
 
 _COARSE_ABOVE_MM = 1.5
@@ -47,7 +47,7 @@ def measure_carotid(mask: Volume, scan: Volume) -> CarotidReport:
         null_reasons={side: absent for side in _OPPOSITE if side not in sides},
         other_lumen_volume_ml=round((~np.any(lumen, axis=0)).sum() * mask.voxel_ml, 4),
         other_plaque_volume_ml=round((~np.any(plaque, axis=0)).sum() * mask.voxel_ml, 4),
-        warnings=layout.warnings + _warnings(mask, sides),
+        warnings=layout.warnings + _warnings(mask, sides, courses),
     )
 
 
@@ -67,11 +67,12 @@ def split_sides(mask: Volume, scan: Volume) -> dict[str, Ints]:
     return split | {"other": others}
 
 
-def _warnings(mask: Volume, sides: dict[str, Side]) -> list[str]:
+def _warnings(mask: Volume, sides: dict[str, Side], courses: dict[str, Course]) -> list[str]:
     warnings = [_SIDE_UNKNOWN] if "unknown_side" in sides else []
     for name, side in sides.items():
+        which = f"the {name}" if name in _OPPOSITE else "the"
+        warnings += [doubt.format(f"{which} carotid") for doubt in courses[name].doubts]
         if side.possible_near_occlusion:
-            which = f"the {name}" if name in _OPPOSITE else "the"
             warnings.append(f"Possible near-occlusion of {which} internal carotid.")
     if (coarsest_mm := max(mask.spacing_zyx_mm)) > _COARSE_ABOVE_MM:
         warnings.append(f"Voxels of {coarsest_mm:.1f} mm can hide a short carotid stenosis.")

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from model.report.carotid import plaque, stenosis
-from model.report.carotid.branches import internal_first
+from model.report.carotid.anatomy import Candidate
+from model.report.carotid.branches import name_branches
 from model.report.carotid.cells import at_edge
 from model.report.carotid.centreline import Vessel, follow
 from model.report.carotid.geometry import Flags, Floats, to_patient
@@ -17,8 +18,13 @@ from model.scans.volume import Volume
 
 _LEFTWARD = {"left": 1, "right": -1, "unknown_side": 0}
 _ARTERIAL_HU = (100, 1000)
+_EXTERNAL_MEASURED_MM = (5, 35)  # from the bifurcation
 
 _WHICH_BRANCH = "The internal carotid cannot be told from the external one."
+_CONTESTED = (
+    "The branches of {} differ from the usual in position or size: check that the one measured is "
+    "the internal."
+)
 _NEAR_OCCLUSION = "Possible near-occlusion: the distal internal carotid is too narrow to grade by."
 _CUT_OFF = f"The scan ends within {NEAR_BIFURCATION_MM} mm of the bifurcation."
 _NOT_HU = "The lumen's values are not those of a CT angiogram in Hounsfield units."
@@ -34,6 +40,7 @@ class Course:
     bifurcation_mm: Floats | None
     narrowing: Narrowing
     external_mm: float = np.nan
+    doubts: tuple[str, ...] = ()  # warnings, with a place for the carotid's name
 
 
 def trace(layout: Layout, side: str) -> Course:
@@ -45,21 +52,42 @@ def trace(layout: Layout, side: str) -> Course:
         )
 
     bifurcation_mm = tree.balls.centre_mm[carotid.trunk[-1]]
-    branches = internal_first(tree, carotid, _LEFTWARD[side])
-    paths = [np.append(carotid.trunk, branch[1:]) for branch in branches or ()] or [carotid.trunk]
-    vessels = [follow(layout, path, carotid.fused) for path in paths]
-    distance_mm, *external = (
-        vessel.line.along_mm - vessel.line.nearest_mm(bifurcation_mm[None]) for vessel in vessels
-    )
-    if not external:
-        return Course(vessels, distance_mm, bifurcation_mm, Narrowing(reason=_WHICH_BRANCH))
+    branches = name_branches(tree, carotid, _LEFTWARD[side])
+    if not branches:
+        return _unnamed(layout, carotid, bifurcation_mm)
+    vessels = [
+        follow(layout, np.append(carotid.trunk, branch[1:]), carotid.fused)
+        for branch in (branches.internal, branches.external)
+    ]
+    distances_mm = [_distances_mm(vessel, bifurcation_mm) for vessel in vessels]
     plaque_mm = to_patient(layout.mask, layout.plaque.voxel_zyx[layout.voxels_of(side)[1]])
     diseased = plaque.diseased_sections(vessels, plaque_mm)
-    narrowing = stenosis.narrowing_of_carotid(vessels[0], distance_mm, diseased)
-    widths_mm = vessels[1].diameter_mm[(external[0] > 5) & (external[0] < 35)]
+    narrowing = stenosis.narrowing_of_carotid(vessels[0], distances_mm[0], diseased)
+    if branches.contested:
+        # Calling a carotid healthy on weak signs could hide the stenosis in its other branch.
+        internal, external = (
+            stenosis.has_lesion(vessel.diameter_mm[distance_mm > 0])
+            for vessel, distance_mm in zip(vessels, distances_mm, strict=True)
+        )
+        if external and not internal:
+            return _unnamed(layout, carotid, bifurcation_mm)
+    start_mm, stop_mm = _EXTERNAL_MEASURED_MM
+    widths_mm = vessels[1].diameter_mm[(distances_mm[1] > start_mm) & (distances_mm[1] < stop_mm)]
     widths_mm = widths_mm[np.isfinite(widths_mm)]
     external_mm = float(np.median(widths_mm)) if len(widths_mm) else np.nan
-    return Course(vessels, distance_mm, bifurcation_mm, narrowing, external_mm)
+    doubts = (_CONTESTED,) if branches.contested else ()
+    return Course(vessels, distances_mm[0], bifurcation_mm, narrowing, external_mm, doubts)
+
+
+def _unnamed(layout: Layout, carotid: Candidate, bifurcation_mm: Floats) -> Course:
+    """The common carotid alone, since neither branch can be called the internal."""
+    common = follow(layout, carotid.trunk, carotid.fused)
+    distance_mm = _distances_mm(common, bifurcation_mm)
+    return Course([common], distance_mm, bifurcation_mm, Narrowing(reason=_WHICH_BRANCH))
+
+
+def _distances_mm(vessel: Vessel, origin_mm: Floats) -> Floats:
+    return vessel.line.along_mm - vessel.line.nearest_mm(origin_mm[None])
 
 
 def measure_side(

@@ -16,6 +16,7 @@ _NECK_ENDS_MM = 60
 _REFERENCE_ENDS_MM = 80
 _REFERENCE_LENGTH_MM = 25
 _PARALLEL_OVER_MM = 5
+_LESION_SHARE = 0.75  # of the diameter on both hands of it
 
 NO_BIFURCATION = "No carotid bifurcation was found in the mask."
 _BROKEN = "The lumen is broken, by an occlusion or by an error in the mask."
@@ -90,13 +91,10 @@ def narrowing_of_plain_vessel(vessel: Vessel) -> Narrowing:
     if not len(sections):
         return Narrowing(reason=_TOO_SHORT)
     whole_mm = diameter_mm[sections]
-    # The widest the vessel gets on its narrower hand: equal to the diameter all along a taper.
-    rim_mm = np.minimum(
-        np.maximum.accumulate(whole_mm), np.maximum.accumulate(whole_mm[::-1])[::-1]
-    )
+    rim_mm = _rim_mm(whole_mm)
     common_mm = np.percentile(whole_mm, 90)
     steps_down = rim_mm[len(rim_mm) * 4 // 5] < 0.82 * common_mm
-    focal = sections[whole_mm < (0.75 if steps_down else 0.85) * rim_mm]
+    focal = sections[whole_mm < (_LESION_SHARE if steps_down else 0.85) * rim_mm]
     if steps_down:  # about where the bifurcation would be; far above that lies the skull
         step = sections[rim_mm >= 0.9 * common_mm][-1]
         focal = focal[(focal - step) * STEP_MM <= _NECK_ENDS_MM]
@@ -105,6 +103,11 @@ def narrowing_of_plain_vessel(vessel: Vessel) -> Narrowing:
     if whole_mm.min() < 0.82 * common_mm:
         return Narrowing(reason=_MAY_BE_EXTERNAL)
     return Narrowing(int(sections[whole_mm.argmin()]), reason=NO_BIFURCATION)
+
+
+def has_lesion(diameter_mm: Floats) -> bool:
+    """Whether this stretch narrows markedly and widens again."""
+    return bool((diameter_mm < _LESION_SHARE * _rim_mm(diameter_mm)).any())
 
 
 def may_be_near_occlusion(
@@ -120,6 +123,11 @@ def may_be_near_occlusion(
 def nascet(narrowest_mm: float, reference_mm: float) -> tuple[int, Grade]:
     percent = max(0, round(100 * (1 - narrowest_mm / reference_mm)))
     return percent, "mild" if percent < 50 else "moderate" if percent < 70 else "severe"
+
+
+def _rim_mm(diameter_mm: Floats) -> Floats:
+    """The widest the vessel gets on its narrower hand: equal to the diameter all along a taper."""
+    return np.fmin(np.fmax.accumulate(diameter_mm), np.fmax.accumulate(diameter_mm[::-1])[::-1])
 
 
 def _recovers(diameter_mm: Floats, section: int) -> bool:
