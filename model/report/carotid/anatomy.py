@@ -11,6 +11,7 @@ from model.report.carotid.tree import Tree
 
 _WIDEST_CAROTID_MM = 11
 _NARROWEST_COMMON_MM = 3.8
+_EXTERNAL_MM = (3.2, 5.5)
 _SHORTEST_BRANCH_MM = 9
 _SHORTEST_VESSEL_MM = 12
 
@@ -96,7 +97,9 @@ def _fork_at(tree: Tree, node: int) -> Candidate | None:
     for branch, width_mm in zip((first, second), widths_mm, strict=True):
         heading = tree.heading(tree.between(branch, 0, 60))
         subclavian = width_mm > 6 and heading[2] < 0.6 and abs(heading[0]) > 0.6
-        if heading @ inflow < 0.5 or heading[2] < 0.1 or subclavian or width_mm > 9:
+        # Only an external carotid leaves at up to 75°: a thinner branch there is the thyroid's.
+        least_cosine = 0.25 if _EXTERNAL_MM[0] < width_mm < _EXTERNAL_MM[1] else 0.5
+        if heading @ inflow < least_cosine or heading[2] < 0.1 or subclavian or width_mm > 9:
             return None
     if min(widths_mm) > 6.8:  # the brachiocephalic artery's
         return None

@@ -56,3 +56,8 @@ def test_branches_named_against_some_sign_are_warned_of():
 def test_a_wider_branch_in_front_and_medial_is_the_external_however_narrowed():
     report = straight_fork((16, -9, 50, 6), (34, 9, 50, 4.5))
     assert report.left.stenosis_nascet_percent <= 5
+
+
+def test_an_external_carotid_may_leave_at_a_wide_angle():
+    left = straight_fork((25, 0, 55, 5), (25, -28, 12, 4)).left
+    assert left.stenosis_nascet_percent == pytest.approx(60, abs=5)
