@@ -25,6 +25,10 @@ _CONTESTED = (
     "The branches of {} differ from the usual in position or size: check that the one measured is "
     "the internal."
 )
+_NOT_GRADED = (
+    "The lumen of {} is narrower than its reported minimum %.0f mm %s the bifurcation, outside the "
+    "stretch that is graded."
+)
 _NEAR_OCCLUSION = "Possible near-occlusion: the distal internal carotid is too narrow to grade by."
 _CUT_OFF = f"The scan ends within {NEAR_BIFURCATION_MM} mm of the bifurcation."
 _NOT_HU = "The lumen's values are not those of a CT angiogram in Hounsfield units."
@@ -75,7 +79,11 @@ def trace(layout: Layout, side: str) -> Course:
     widths_mm = vessels[1].diameter_mm[(distances_mm[1] > start_mm) & (distances_mm[1] < stop_mm)]
     widths_mm = widths_mm[np.isfinite(widths_mm)]
     external_mm = float(np.median(widths_mm)) if len(widths_mm) else np.nan
-    doubts = (_CONTESTED,) if branches.contested else ()
+    doubts: tuple[str, ...] = (_CONTESTED,) if branches.contested else ()
+    if narrowing.narrowest is not None and (
+        at_mm := stenosis.tighter_lesion_mm(vessels[0], distances_mm[0], narrowing.narrowest)
+    ):
+        doubts += (_NOT_GRADED % (abs(at_mm), "above" if at_mm > 0 else "below"),)
     return Course(vessels, distances_mm[0], bifurcation_mm, narrowing, external_mm, doubts)
 
 

@@ -16,7 +16,13 @@ _NECK_ENDS_MM = 60
 _REFERENCE_ENDS_MM = 80
 _REFERENCE_LENGTH_MM = 25
 _PARALLEL_OVER_MM = 5
-_LESION_SHARE = 0.75  # of the diameter on both hands of it
+_SHORTEST_REFERENCE_MM = 2
+_SKULL_FROM_MM = 45
+
+# Shares of the diameter that a section is compared with.
+_NARROWER = 0.85  # more than voxels alone explain
+_EXTERNAL_SHARE = 0.82  # the step down from a common carotid into its external
+_LESION_SHARE = 0.75
 
 NO_BIFURCATION = "No carotid bifurcation was found in the mask."
 _BROKEN = "The lumen is broken, by an occlusion or by an error in the mask."
@@ -51,7 +57,7 @@ def narrowing_of_carotid(vessel: Vessel, distance_mm: Floats, diseased: Flags) -
 
     def reference_beyond(section: int) -> tuple[int, float] | None:
         stretch = healthy[healthy > section][: int(_REFERENCE_LENGTH_MM / STEP_MM)]
-        if len(stretch) * STEP_MM < 2:
+        if len(stretch) * STEP_MM < _SHORTEST_REFERENCE_MM:
             return None
         median_mm = float(np.median(diameter_mm[stretch]))
         typical = stretch[np.abs(diameter_mm[stretch] - median_mm) <= 0.05 * median_mm]
@@ -70,12 +76,12 @@ def narrowing_of_carotid(vessel: Vessel, distance_mm: Floats, diseased: Flags) -
             return Narrowing(reason=_ENDS_EARLY)
         return Narrowing(narrowest, reason=_NO_REFERENCE)
     lesion = min(references, key=lambda section: diameter_mm[section] / references[section][1])
-    if diameter_mm[lesion] > 0.85 * references[lesion][1]:
+    if diameter_mm[lesion] > _NARROWER * references[lesion][1]:
         lesion = min(references)
     reference, reference_mm = references[lesion]
     before = sections[sections <= reference]
     graded = int(before[diameter_mm[before].argmin()])
-    if diameter_mm[narrowest] < 0.85 * diameter_mm[graded] and (
+    if diameter_mm[narrowest] < _NARROWER * diameter_mm[graded] and (
         diseased[narrowest] or _recovers(diameter_mm, narrowest)
     ):
         return Narrowing(narrowest, reason=_NO_REFERENCE)  # a tighter lesion, past any reference
@@ -93,14 +99,14 @@ def narrowing_of_plain_vessel(vessel: Vessel) -> Narrowing:
     whole_mm = diameter_mm[sections]
     rim_mm = _rim_mm(whole_mm)
     common_mm = np.percentile(whole_mm, 90)
-    steps_down = rim_mm[len(rim_mm) * 4 // 5] < 0.82 * common_mm
-    focal = sections[whole_mm < (_LESION_SHARE if steps_down else 0.85) * rim_mm]
+    steps_down = rim_mm[len(rim_mm) * 4 // 5] < _EXTERNAL_SHARE * common_mm
+    focal = sections[whole_mm < (_LESION_SHARE if steps_down else _NARROWER) * rim_mm]
     if steps_down:  # about where the bifurcation would be; far above that lies the skull
         step = sections[rim_mm >= 0.9 * common_mm][-1]
         focal = focal[(focal - step) * STEP_MM <= _NECK_ENDS_MM]
     if len(focal):
         return Narrowing(int(focal[diameter_mm[focal].argmin()]), reason=NO_BIFURCATION)
-    if whole_mm.min() < 0.82 * common_mm:
+    if whole_mm.min() < _EXTERNAL_SHARE * common_mm:
         return Narrowing(reason=_MAY_BE_EXTERNAL)
     return Narrowing(int(sections[whole_mm.argmin()]), reason=NO_BIFURCATION)
 
@@ -110,10 +116,19 @@ def has_lesion(diameter_mm: Floats) -> bool:
     return bool((diameter_mm < _LESION_SHARE * _rim_mm(diameter_mm)).any())
 
 
+def tighter_lesion_mm(vessel: Vessel, distance_mm: Floats, graded: int) -> float | None:
+    """Where a lesion tighter than the graded one lies, below the skull but outside the search."""
+    diameter_mm = vessel.diameter_mm
+    in_neck = distance_mm <= min(_REFERENCE_ENDS_MM, _skull_base_mm(vessel, distance_mm))
+    bound_mm = np.minimum(_LESION_SHARE * _rim_mm(diameter_mm), _NARROWER * diameter_mm[graded])
+    tighter = np.flatnonzero(in_neck & (diameter_mm < bound_mm))
+    return float(distance_mm[tighter[diameter_mm[tighter].argmin()]]) if len(tighter) else None
+
+
 def may_be_near_occlusion(
     narrowest_mm: float, distal_mm: float, opposite_mm: float | None, external_mm: float
 ) -> bool:
-    """Three of the four CTA signs of a collapsed distal internal carotid."""
+    """Three of Bartlett's four CTA signs of a collapsed distal internal carotid (AJNR 2006)."""
     small = distal_mm <= 3.5
     # With no normal internal carotid to compare with, its own size counts twice.
     smaller = distal_mm <= 0.87 * opposite_mm if opposite_mm and opposite_mm > 3.5 else small
@@ -145,5 +160,5 @@ def _skull_base_mm(vessel: Vessel, distance_mm: Floats) -> float:
     """Where the internal carotid, well above the bulb, turns aside as it does in the skull."""
     tangents = vessel.line.tangents
     course = tangents[(distance_mm > -20) & (distance_mm < 40)].mean(axis=0)
-    turned = (distance_mm > 45) & (tangents @ course < 0.4 * np.linalg.norm(course))
+    turned = (distance_mm > _SKULL_FROM_MM) & (tangents @ course < 0.4 * np.linalg.norm(course))
     return float(distance_mm[turned].min(initial=np.inf))

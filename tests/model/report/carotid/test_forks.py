@@ -1,5 +1,7 @@
 """Plain Y-shaped carotids, which show few of the signs that real ones do."""
 
+import re
+
 import pytest
 
 from model.report.carotid.measure import measure_carotid
@@ -61,3 +63,13 @@ def test_a_wider_branch_in_front_and_medial_is_the_external_however_narrowed():
 def test_an_external_carotid_may_leave_at_a_wide_angle():
     left = straight_fork((25, 0, 55, 5), (25, -28, 12, 4)).left
     assert left.stenosis_nascet_percent == pytest.approx(60, abs=5)
+
+
+@pytest.mark.parametrize(("z", "where"), [(-52, "below"), (68, "above")])
+def test_a_stenosis_outside_the_graded_stretch_is_warned_of(z, where):
+    trunk = tube((25, 0, -70, 7), (25, 0, -10, 7), (26, 2, 10, 5), (30, 10, 90, 5)).narrowed(z, 2)
+    report = measure_carotid(*draw([trunk, tube((25, 1, 0, 4), (20, -14, 40, 4))]))
+    assert report.left.min_lumen_diameter_mm > 4
+    assert float(re.search(rf"(\d+) mm {where}", report.warnings[-1])[1]) == pytest.approx(
+        abs(z), abs=6
+    )
