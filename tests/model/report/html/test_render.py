@@ -14,6 +14,7 @@ from model.report.schema import ModelSummary, Report
 from model.scans.colours import label_colour
 from model.scans.scan import Scan
 from model.scans.volume import Volume
+from model.train.phantom.make import make_phantom
 from tests.model.report.carotid.shapes import draw, left_carotid, mirrored, moved
 from tests.model.report.carotid.test_sides import stored_as
 
@@ -56,6 +57,7 @@ def test_a_left_stenosis_is_shown_on_the_patients_left(page, order, flips):
     report = show(page, *(stored_as(volume, order, flips) for volume in volumes))
     assert page.locator("#measurements thead th").all_inner_texts()[1:] == ["Right", "Left"]
     assert row(page, "NASCET")[1] == f"{report.carotid.left.stenosis_nascet_percent} %, moderate"
+    assert float(row(page, "above the bifurcation")[1].split()[0]) == pytest.approx(14, abs=4)
 
     front = page.locator(".views svg").first
     plaque = where_across(front, label_colour(2))
@@ -72,7 +74,8 @@ def test_a_left_stenosis_is_shown_on_the_patients_left(page, order, flips):
 
 
 def test_it_stands_alone_and_prints_on_two_pages(page):
-    show(page, *draw([*LEFT, *mirrored(LEFT)]), synthetic=True)
+    phantom = make_phantom(0)  # a short scan, whose vessels are drawn largest
+    show(page, phantom.labels, phantom.scan, synthetic=True)
     links = re.findall(r'(?:href|src)="([^"]*)"|url\(|@import', page.content())
     assert len(links) > 6
     assert all(link.startswith("data:") for link in links)
