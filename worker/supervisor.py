@@ -47,8 +47,7 @@ class Supervisor:
         os.set_blocking(writer, False)
         self._pipe = os.fdopen(writer, "wb", buffering=0)
         self._pipe.write(self._settings.encode() + b"\n")
-        # -P: a folder named `model` or `worker` where the user stands must not shadow ours.
-        self._process = subprocess.Popen([sys.executable, "-P", "-m", "worker"], stdin=reader)
+        self._process = subprocess.Popen([sys.executable, "-m", "worker"], stdin=reader)
         os.close(reader)
 
     def _restart_until_closed(self) -> None:

@@ -71,6 +71,8 @@ def _become_a_service() -> None:
     from worker.logs import configure_logging
 
     configure_logging()
-    os.umask(0o077)  # stored scans are this user's alone; child processes inherit it
+    # Child processes inherit both.
+    os.umask(0o077)  # stored scans are this user's alone
+    os.environ["PYTHONSAFEPATH"] = "1"  # a `model.py` where the user stands must not shadow ours
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))

@@ -13,6 +13,7 @@ def service(tmp_path_factory):
     """As `bisegmamba serve` starts with no settings. Its only installed model is `tiny`."""
     folder = tmp_path_factory.mktemp("service")
     tiny_model(folder / "models" / "tiny")
+    (folder / "model.py").write_text("# The user's own, where the service is started.")
     with running_service(folder) as service:
         yield service
 
@@ -21,7 +22,7 @@ def service(tmp_path_factory):
 def _stalled(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stalled")
     tiny_model(folder / "models" / "carotid")
-    limits = {"max_queued": 4, "max_upload": "8MiB", "upload_timeout_s": 2}
+    limits = {"max_queued": 4, "max_upload": "8MiB", "upload_timeout_s": 5}
     with running_service(folder, wait=False, device="cuda:99", api_key=KEY, **limits) as service:
         yield service
 

@@ -95,6 +95,12 @@ def test_a_choice_of_series_needs_no_second_upload(service, shared):
     assert source.PatientID not in public
 
 
+def test_the_users_own_model_py_breaks_no_export(service):
+    assert (service.folder / "model.py").exists()
+    job = service.segment(small_scan(), model="tiny")
+    assert service.client.get(job["links"]["seg_nrrd"]).content.startswith(b"NRRD")
+
+
 def test_a_nifti_job_has_no_dicom_results(service):
     job = service.segment(small_scan(), model="tiny")
     assert "dicom_seg" not in job["links"]
@@ -117,6 +123,19 @@ def test_erasing_stops_an_export_and_leaves_nothing(service):
     assert not list(service.data_dir.glob("scratch/*/*/*"))
     assert not any(job["id"] in str(link.resolve()) for link in service.data_dir.glob("keys/*"))
     assert service.client.get(job["links"]["self"]).status_code == 404
+
+
+@pytest.mark.parametrize("file", ["job.json", "result/report.json"])
+def test_a_damaged_job_hides_no_other_and_can_be_erased(service, file):
+    sound = service.segment(small_scan(), model="tiny")
+    job = service.segment(small_scan(), model="tiny", headers={"Idempotency-Key": file})
+    (service.data_dir / "jobs" / job["id"] / file).write_text('{"format": 1, "cut sh')
+    assert service.client.get("/jobs").json()["jobs"][0] == sound
+    assert sound["id"] in service.client.get("/jobs.csv").text
+    assert service.client.get("/metrics").is_success
+    assert any("damaged" in event for event in service.events(job))
+    assert service.client.delete(job["links"]["self"]).status_code == 204
+    assert not [path for path in service.data_dir.rglob("*") if job["id"] in str(path.resolve())]
 
 
 def test_stored_files_are_private(service):
