@@ -6,6 +6,7 @@ if a decoder crashes, and can be killed when its job is erased.
 
 import asyncio
 import multiprocessing
+from multiprocessing import forkserver
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -23,7 +24,15 @@ from worker.jobs.workspace import Workspace
 
 AT_ONCE = 2
 # Imported once, by the process that the children are forked from.
-PRELOAD = ["worker.export", "model.scans.read", "model.report.html.render", "model.report.writers"]
+PRELOAD = [
+    "app.cli.main",  # each child runs the command's script again
+    "worker.export",
+    "model.report.writers",
+    "model.report.html.render",
+    "model.report.dicom.seg",
+    "model.report.dicom.sr",
+    "model.scans.dicom.find",
+]
 
 log = structlog.get_logger(__name__)
 
@@ -37,6 +46,7 @@ class Exporter:
         self._running: dict[str, BaseProcess] = {}
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload(PRELOAD)
+        forkserver.ensure_running()  # returns at once, and it imports while the worker starts
 
     async def file(self, job_id: str, name: str) -> Path:
         path = self._store.result_dir(job_id) / EXPORTS[name].filename

@@ -4,9 +4,12 @@ import json
 import re
 import shlex
 import subprocess
+from importlib.util import find_spec
 
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from app.api.exporter import PRELOAD
 from tests.app.api.conftest import KEY
 from tests.app.inputs import small_scan
 from tests.app.service import COMMAND, eventually, running_service
@@ -30,6 +33,12 @@ def test_a_gpu_worker_without_its_gpu_is_not_ready_and_runs_nothing(stalled):
     assert stalled.job(job, wait=1)["status"] == "queued"
     assert samples(stalled)["bisegmamba_jobs", "queued"] == 1
     assert samples(stalled)[("bisegmamba_workers_ready",)] == 0
+
+
+def test_exports_are_imported_before_the_first_is_asked_for(stalled):
+    children = psutil.Process(stalled.gateway.pid).children()
+    assert any(repr(PRELOAD) in " ".join(child.cmdline()) for child in children)
+    assert all(map(find_spec, PRELOAD))  # the fork server ignores a name that is wrong
 
 
 def test_metrics_and_logs_follow_jobs_even_those_erased_between_scrapes(service):
