@@ -49,7 +49,7 @@ def eventually(condition, timeout_s=PATIENCE_S):
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(0.1)
     return value
 
 
@@ -112,7 +112,7 @@ class Service:
 
     def start_gateway(self):
         self.gateway = self.start(COMMAND, "serve", "--port", self.port, *self._flags)
-        eventually(self._is_live)
+        eventually(self.is_live)
 
     def start_worker(self, **env):
         self.workers.append(self.start(COMMAND, "worker", **env))
@@ -166,7 +166,7 @@ class Service:
         lines = [line for line in self.log().splitlines() if line.startswith("{")]
         return [event["event"] for event in map(json.loads, lines) if event.get("job") == job["id"]]
 
-    def _is_live(self):
+    def is_live(self):
         assert self.gateway.poll() is None, self.log()
         with suppress(httpx.TransportError):
             return self.client.get("/health/live").is_success

@@ -14,8 +14,9 @@ from tests.model.tiny import tiny_model
 
 
 @pytest.fixture
-def gateway_bin(tmp_path):
+def gateway_bin(tmp_path, compose, tool):
     """A clean environment, filled as the Dockerfile fills the gateway's image."""
+    tool("redis-server")  # any skip comes before the download
     venv, requirements = tmp_path / "venv", tmp_path / "requirements.txt"
     requirements.write_bytes(
         subprocess.check_output([sys.executable, ROOT / "docker/requirements.py"])
@@ -32,13 +33,16 @@ def image_command(service):
     return json.loads(re.search(r"^CMD (.*)$", stage, re.MULTILINE)[1])
 
 
-def test_the_services_run_a_job_with_no_torch_in_the_gateway(compose, tool, gateway_bin, tmp_path):
-    tool("redis-server")
+def test_the_services_run_a_job_with_no_torch_in_the_gateway(compose, gateway_bin, tmp_path):
     assert not list(gateway_bin.parent.glob("lib/*/site-packages/torch"))
     config = compose(*CPU)
     tiny_model(tmp_path / "models" / "carotid")
     service = Service(tmp_path, (), {}, {"publish": "127.0.0.1"}, celery=True)
-    gateway = {"PATH": str(gateway_bin), "BISEGMAMBA_PORT": str(service.port)}
+    gateway = {
+        "PATH": str(gateway_bin),
+        "BISEGMAMBA_PORT": str(service.port),
+        "PYTHONDONTWRITEBYTECODE": "",  # uv has compiled nothing
+    }
     worker = {"PATH": str(COMMAND.parent), "BISEGMAMBA_DEVICE": "cpu"}
 
     def is_healthy(name, env):
@@ -52,10 +56,11 @@ def test_the_services_run_a_job_with_no_torch_in_the_gateway(compose, tool, gate
         service.start(
             *config["redis"]["command"], "--bind", "127.0.0.1", "--port", service.redis_port
         )
-        service.start(*image_command(config["gateway"]), **gateway)
+        service.gateway = service.start(*image_command(config["gateway"]), **gateway)
         service.start(*image_command(config["worker"]), **worker)
+        eventually(lambda: "worker ready" in service.log() and service.is_live())
         for name, env in (("redis", {}), ("gateway", gateway), ("worker", worker)):
-            eventually(lambda: is_healthy(name, env))  # noqa: B023
+            assert is_healthy(name, env), name
 
         job = service.segment(small_scan())
         assert job["status"] == "succeeded", job["error"]
