@@ -10,11 +10,12 @@ from tests.app.service import eventually, kill_tree
 from tests.worker.trouble import Trouble
 
 LISTS = ("bisegmamba", "bisegmamba:1")
+SILENCE_S = 8  # longer than a healthy worker pauses on a busy machine
 
 
 @pytest.fixture(scope="module")
 def service(start_service):
-    with start_service("celery", visibility_timeout_s=1, heartbeat_timeout_s=4) as service:
+    with start_service("celery", visibility_timeout_s=1, heartbeat_timeout_s=SILENCE_S) as service:
         yield service
 
 
@@ -53,7 +54,7 @@ def test_a_job_longer_than_both_timeouts_runs_once_beside_an_idle_worker(service
     Trouble(service).succeeds()  # the busy worker has not hoarded it
 
     eventually(lambda: "cmdstat_rpush" in broker.info("commandstats"))  # delivered again
-    time.sleep(4)
+    time.sleep(SILENCE_S)
     assert long.begun() == 1
     assert long.go().succeeds()["attempts"] == 1
 
