@@ -6,14 +6,29 @@ from functools import partial
 import numpy as np
 
 from model.report.carotid.fused import untangle
-from model.report.carotid.geometry import Ints
+from model.report.carotid.geometry import Floats, Ints
 from model.report.carotid.tree import Tree
 
+# Calibres, as Tree.calibre_mm reads them. Adult means: common 6.8, internal 5, external 4.1 and
+# vertebral 3.4 mm.
 _WIDEST_CAROTID_MM = 11
+_WIDEST_BRANCH_MM = 9
+_USUAL_COMMON_MM = 6.8
+_NARROWEST_SUBCLAVIAN_MM = 6
+_WIDEST_VERTEBRAL_MM = 4.8
 _NARROWEST_COMMON_MM = 3.8
-_EXTERNAL_MM = (3.2, 5.5)
+_NARROWEST_EXTERNAL_MM, _WIDEST_EXTERNAL_MM = 3.2, 5.5
+_WIDEST_TWIG_MM = 2.8
+_NARROWEST_VESSEL_MM = 2
+# Shares of the common carotid's calibre.
+_UNDIMINISHED = 0.92
+_STEPPED_DOWN = 0.72
+# Lengths.
+_SHORTEST_TRUNK_MM = 3
 _SHORTEST_BRANCH_MM = 9
 _SHORTEST_VESSEL_MM = 12
+_SHORTEST_CLIMB_MM = 25
+_SHORTEST_COMMON_MM = 35
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +84,12 @@ def _supersedes(tree: Tree, upper: Candidate, lower: Candidate) -> bool:
     narrower_mm, wider_mm = sorted(tree.distal_calibre_mm(branch) for branch in upper.branches)
     # A dominant external carotid divides too, but it is narrower than the vessel it came from.
     undiminished = calibre_mm > 0.95 * lower.calibre_mm and not tree.side_branches(link[3:-3])
-    both_wide = min(map(tree.distal_calibre_mm, lower.branches)) > 5.5 and lower.calibre_mm > 8
+    lesser_mm = min(map(tree.distal_calibre_mm, lower.branches))
+    brachiocephalic = lesser_mm > _WIDEST_EXTERNAL_MM and lower.calibre_mm > 8
     return bool(
-        (undiminished or both_wide)
-        and tree.along_mm(link)[-1] > 35
-        and calibre_mm > 5.5
+        (undiminished or brachiocephalic)
+        and tree.along_mm(link)[-1] > _SHORTEST_COMMON_MM
+        and calibre_mm > _WIDEST_EXTERNAL_MM
         and narrower_mm > 3
         and wider_mm < 0.9 * calibre_mm
     )
@@ -88,23 +104,31 @@ def _fork_at(tree: Tree, node: int) -> Candidate | None:
         return None
     below = _down_to_origin(tree, tree.upstream(node))
     calibre_mm = tree.calibre_mm(tree.between(below, 0, 50))
-    if tree.along_mm(below)[-1] < 3 or not _NARROWEST_COMMON_MM < calibre_mm < _WIDEST_CAROTID_MM:
+    if tree.along_mm(below)[-1] < _SHORTEST_TRUNK_MM:
         return None
-    widths_mm = [tree.distal_calibre_mm(branch) for branch in (first, second)]
+    if not _NARROWEST_COMMON_MM < calibre_mm < _WIDEST_CAROTID_MM:
+        return None
     if _forks_off_external(tree, below, first, second, calibre_mm):
         return None
     inflow = -tree.heading(tree.between(below, 0, 25))
-    for branch, width_mm in zip((first, second), widths_mm, strict=True):
-        heading = tree.heading(tree.between(branch, 0, 60))
-        subclavian = width_mm > 6 and heading[2] < 0.6 and abs(heading[0]) > 0.6
-        # Only an external carotid leaves at up to 75°: a thinner branch there is the thyroid's.
-        least_cosine = 0.25 if _EXTERNAL_MM[0] < width_mm < _EXTERNAL_MM[1] else 0.5
-        if heading @ inflow < least_cosine or heading[2] < 0.1 or subclavian or width_mm > 9:
-            return None
-    if min(widths_mm) > 6.8:  # the brachiocephalic artery's
+    if not all(_goes_to_head(tree, branch, inflow) for branch in (first, second)):
         return None
+    if min(map(tree.distal_calibre_mm, (first, second))) > _USUAL_COMMON_MM:
+        return None  # the brachiocephalic artery's fork
     first, second, fused = untangle(tree, first, second)
     return Candidate(below[::-1], (first, second), calibre_mm, fused)
+
+
+def _goes_to_head(tree: Tree, branch: Ints, inflow: Floats) -> bool:
+    """Whether a branch has the width and the course of an internal or external carotid."""
+    width_mm = tree.distal_calibre_mm(branch)
+    heading = tree.heading(tree.between(branch, 0, 60))
+    sideways, _, upward = heading
+    subclavian = width_mm > _NARROWEST_SUBCLAVIAN_MM and upward < 0.6 < abs(sideways)
+    # Only an external carotid leaves at over 60 degrees: a thinner branch there is the thyroid's.
+    most_degrees = 75 if _NARROWEST_EXTERNAL_MM < width_mm < _WIDEST_EXTERNAL_MM else 60
+    onward = heading @ inflow >= np.cos(np.radians(most_degrees)) and upward >= 0.1
+    return bool(onward and not subclavian and width_mm <= _WIDEST_BRANCH_MM)
 
 
 def _forks_off_external(
@@ -113,9 +137,9 @@ def _forks_off_external(
     """Past an occluded internal the vessel narrows for good, and next the external forks."""
 
     def share_of_common(length_mm: float) -> float:
-        return (2 * tree.balls.radius_mm[tree.between(below, 0, length_mm)].max() + 0.5) / common_mm
+        return tree.calibre_mm(tree.between(below, 0, length_mm), percentile=100) / common_mm
 
-    if share_of_common(20) < 0.72:
+    if share_of_common(20) < _STEPPED_DOWN:
         return True
     main_end, lesser_end = (
         tree.balls.centre_mm[tree.between(b, 0, 50)[-1]] for b in (main, lesser)
@@ -126,10 +150,10 @@ def _forks_off_external(
     if tree.side_branches(tree.between(lesser, 3, 45)):
         return False  # a thin external
     lesser_mm = tree.calibre_mm(tree.between(lesser, 5, 25))
-    if lesser_mm < 2.8:
-        return share_of_common(6) < 0.92
+    if lesser_mm < _WIDEST_TWIG_MM:
+        return share_of_common(6) < _UNDIMINISHED
     branched = bool(tree.side_branches(tree.between(main, 3, 45)))
-    return branched and lesser_mm < 0.5 * common_mm and share_of_common(6) < 0.72
+    return branched and lesser_mm < 0.5 * common_mm and share_of_common(6) < _STEPPED_DOWN
 
 
 def _down_to_origin(tree: Tree, below: Ints) -> Ints:
@@ -153,7 +177,8 @@ def _from_where_it_climbs(tree: Tree, path: Ints) -> Ints:
     rise_mm = tree.balls.centre_mm[path, 2] - tree.balls.centre_mm[path[0], 2]
     along_mm = tree.along_mm(path)
     foot = np.flatnonzero(rise_mm <= 0.2 * along_mm)[-1]
-    return path[foot:] if along_mm[foot] > 15 and rise_mm[-1] - rise_mm[foot] > 25 else path
+    climbs = rise_mm[-1] - rise_mm[foot] > _SHORTEST_CLIMB_MM
+    return path[foot:] if along_mm[foot] > 15 and climbs else path
 
 
 def _plain_vessel(tree: Tree, path: Ints) -> Candidate | None:
@@ -172,7 +197,9 @@ def _plain_vessel(tree: Tree, path: Ints) -> Candidate | None:
         middle = len(path) // 2
         path = np.append(_down_to_origin(tree, path[middle::-1])[::-1], path[middle + 1 :])
         calibre_mm = tree.calibre_mm(tree.between(path, 0, 50))
-        if calibre_mm < 4.8 or tree.heading(path)[2] < 0.8 or tree.along_mm(path)[-1] < 25:
+        climbs = tree.heading(path)[2] >= 0.8 and tree.along_mm(path)[-1] >= _SHORTEST_CLIMB_MM
+        if calibre_mm < _WIDEST_VERTEBRAL_MM or not climbs:
             return None
     long_enough = tree.along_mm(path)[-1] > max(_SHORTEST_VESSEL_MM, 2 * calibre_mm)
-    return Candidate(path, (), calibre_mm) if long_enough and calibre_mm > 2 else None
+    wide_enough = calibre_mm > _NARROWEST_VESSEL_MM
+    return Candidate(path, (), calibre_mm) if long_enough and wide_enough else None

@@ -11,8 +11,8 @@ from model.scans.volume import Volume
 
 WIDEST_RADIUS_MM = 6.5  # anything wider is a great vessel, and its true size does not matter
 _SPECK_ML = 0.01
-_RIDGE_SLOPE = 0.55
-_WAIST = 0.78
+_RIDGE_SLOPE = 0.55  # depth rises faster than this towards the axis from any point off it
+_WAIST = 0.78  # of a radius: less is a passage between vessels, and not one vessel going on
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ LUMEN, PLAQUE = 1, 2
 FACES = np.concatenate([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
 _HALF_OF_NEIGHBOURS = np.array(list(itertools.product((-1, 0, 1), repeat=3)))[14:]
 _CORNERS = np.array(list(itertools.product((0, 1), repeat=3)))
-_PAIRED_BELOW_MM = 0.65
+_PAIRED_BELOW_MM = 0.65  # along finer axes a cell is two voxels long
 
 
 @dataclass(frozen=True, eq=False)

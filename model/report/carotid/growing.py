@@ -90,7 +90,7 @@ def _bridge_gaps(tree: Tree, mask: Volume) -> Tree:
         apart_mm = np.linalg.norm(offset, axis=1)
         is_tip = np.array([not tree.children[node] for node in lower.tolist()], bool)
         gap_mm = apart_mm - radius_mm[lower] - radius_mm[root]
-        aligned = unit(offset) @ tree.heading(start)
+        aligned = unit(offset) @ tree.heading(start)  # the cosine of the turn across the gap
         fits = np.where(
             is_tip,
             (gap_mm < _LONGEST_GAP_MM) & (aligned > 0.6),

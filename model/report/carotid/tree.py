@@ -35,6 +35,7 @@ class Tree:
         for node in reversed(order):
             children[node].sort(key=lambda child: -weight[child])
             onward = weight[children[node][0]] if children[node] else 0
+            # Flow goes with the fourth power, so a short trunk outweighs a long twig.
             weight[node] = onward + self.balls.radius_mm[node] ** 4
         return children
 
@@ -84,9 +85,9 @@ class Tree:
         first = min(int(np.searchsorted(along, start_mm)), len(path) - 1)
         return path[first : max(int(np.searchsorted(along, stop_mm)), first + 1)]
 
-    def calibre_mm(self, path: Ints) -> float:
+    def calibre_mm(self, path: Ints, percentile: float = 70) -> float:
         """A rough healthy diameter. Balls sit a little off centre, so they read small."""
-        return 2 * float(np.percentile(self.balls.radius_mm[path], 70)) + 0.5
+        return 2 * float(np.percentile(self.balls.radius_mm[path], percentile)) + 0.5
 
     def distal_calibre_mm(self, branch: Ints) -> float:
         """A branch's calibre past its origin, where a bulb or a stenosis may lie."""
