@@ -51,7 +51,7 @@ services:
     environment:
       <<: *settings
       # The same address as in `ports`: on any but loopback, the gateway insists on a key.
-      BISEGMAMBA_PUBLISH: ${BISEGMAMBA_PUBLISH:-127.0.0.1}
+      BISEGMAMBA_CONTAINER_PUBLISHED_ON: ${BISEGMAMBA_PUBLISH:-127.0.0.1}
       BISEGMAMBA_API_KEY:
       BISEGMAMBA_DEMO:
       BISEGMAMBA_MAX_QUEUED:

@@ -27,7 +27,7 @@ _PRIVATE = {
 
 
 def refuse_open_access(settings: GatewaySettings) -> None:
-    address = settings.publish or settings.host
+    address = settings.container_published_on or settings.host
     if not settings.api_key and not is_loopback(address):
         raise Refused(
             f"Other machines could reach the service on '{address}', so it needs a key:"

@@ -9,7 +9,9 @@ from worker.settings import WorkerSettings
 class GatewaySettings(WorkerSettings):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
-    publish: str | None = None  # in a container: the host's address that its port is published on
+    # In a container: the host's address that its port is published on. Compose fills it from
+    # BISEGMAMBA_PUBLISH, which left in a shell must not lift the check for a plain `serve`.
+    container_published_on: str | None = None
     api_key: str | None = Field(None, pattern=r"^[!-~]+$", repr=False)
     demo: bool = False
     max_queued: PositiveInt = 1000

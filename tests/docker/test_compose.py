@@ -23,7 +23,7 @@ def test_one_variable_sets_the_only_published_port_and_the_key_check(compose, se
     assert {name: [port["host_ip"] for port in ports[name]] for name in ports} == {
         "gateway": [address]
     }
-    assert services["gateway"]["environment"]["BISEGMAMBA_PUBLISH"] == address
+    assert services["gateway"]["environment"]["BISEGMAMBA_CONTAINER_PUBLISHED_ON"] == address
 
 
 def test_each_worker_has_a_gpu_of_its_own(compose):

@@ -37,7 +37,7 @@ def test_the_services_run_a_job_with_no_torch_in_the_gateway(compose, gateway_bi
     assert not list(gateway_bin.parent.glob("lib/*/site-packages/torch"))
     config = compose(*CPU)
     tiny_model(tmp_path / "models" / "carotid")
-    service = Service(tmp_path, (), {}, {"publish": "127.0.0.1"}, celery=True)
+    service = Service(tmp_path, (), {}, {"container_published_on": "127.0.0.1"}, celery=True)
     gateway = {
         "PATH": str(gateway_bin),
         "BISEGMAMBA_PORT": str(service.port),

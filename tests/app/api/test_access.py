@@ -22,8 +22,8 @@ from tests.app.service import COMMAND, environment
         ({"host": "::"}, False),
         ({"host": ""}, False),
         ({"host": "0.0.0.0", "api_key": KEY}, True),
-        ({"host": "0.0.0.0", "publish": "127.0.0.1"}, True),
-        ({"host": "0.0.0.0", "publish": "0.0.0.0"}, False),
+        ({"host": "0.0.0.0", "container_published_on": "127.0.0.1"}, True),
+        ({"host": "0.0.0.0", "container_published_on": "0.0.0.0"}, False),
     ],
 )
 def test_only_a_key_opens_the_service_to_other_machines(settings, starts):
@@ -36,7 +36,8 @@ def test_only_a_key_opens_the_service_to_other_machines(settings, starts):
 
 def test_commands_that_cannot_start_say_why_in_a_sentence(service, tmp_path):
     for arguments, settings, words in [
-        (["serve"], {"publish": "0.0.0.0", "api_key": ""}, "BISEGMAMBA_API_KEY"),
+        (["serve"], {"container_published_on": "0.0.0.0", "api_key": ""}, "BISEGMAMBA_API_KEY"),
+        (["serve"], {"host": "0.0.0.0", "publish": "127.0.0.1"}, "BISEGMAMBA_API_KEY"),
         (["serve", "--port", str(service.port)], {}, "in use"),
         (["serve"], {"max_queued": "many"}, "BISEGMAMBA_MAX_QUEUED"),
         (["worker"], {}, "BISEGMAMBA_BROKER_URL"),
