@@ -56,7 +56,8 @@ def name_branches(tree: Tree, fork: Candidate, leftward: int) -> Branches | None
     backing = signs * np.sign(vote)
     decisive = abs(vote) >= _CLEAR_VOTE and (backing > _LEAST_VOTE).sum() >= 2
     contested = (backing < -_LEAST_VOTE).any() and not decisive
-    return Branches(*fork.branches[:: int(np.sign(vote))], bool(contested))
+    internal, external = (first, second) if vote > 0 else (second, first)
+    return Branches(internal, external, bool(contested))
 
 
 def _is_real(tree: Tree, start: int) -> bool:
