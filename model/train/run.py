@@ -1,11 +1,10 @@
 """What a training run stores: its plan, and where its files lie."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from model.atomic import replacing
 from model.card import ModelCard
@@ -50,7 +49,7 @@ class Schedule(_Stored):
 
 
 class Plan(_Stored):
-    format: Literal[1] = 1
+    format: Literal[1] = 1  # of all that the run stores, its cache and checkpoint included
     options: dict[str, Any]  # the flags that were given, to tell a resumed run from another
     overwrite: bool = False  # whether the run may replace a model when it ends
     card: ModelCard
@@ -98,6 +97,10 @@ class Run:
 
     def load_plan(self) -> Plan:
         try:
-            return Plan.model_validate(json.loads(self.plan_file.read_bytes()))
-        except ValueError as error:
-            raise Refused(f"{self.plan_file} is damaged or from a newer release.") from error
+            return Plan.model_validate_json(self.plan_file.read_bytes())
+        except ValidationError as error:
+            if any(problem["loc"][-1:] == ("format",) for problem in error.errors()):
+                raise Refused(
+                    f"The run in {self.out} needs a newer release of bisegmamba."
+                ) from error
+            raise Refused(f"{self.plan_file} is damaged.") from error
