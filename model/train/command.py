@@ -85,7 +85,12 @@ def _begin(
         for name, value in options.given().items():
             if stored.get(name) != value:
                 raise Refused(f"The run was started with another {name}, which cannot change.")
+        if not (run.first_weights.exists() or (run.out / CARD_FILE).exists()):
+            raise Refused(f"{run.cache} is gone, so the run cannot resume; start it again.")
         return not run.first_weights.exists()
+    claim = run.folder / ".run"  # marks the folder as a run's, before there is a plan
+    if not (claim.exists() or run.plan_file.exists()) and any(run.folder.glob("[!.]*")):
+        raise Refused(f"{run.folder} holds files that no training wrote; pass another --out.")
     if not overwrite and run.first_weights.exists() and run.plan_file.exists():
         raise Refused(f"{run.out} holds an unfinished run; pass --resume or --overwrite.")
     if not overwrite and any((run.out / name).exists() for name in (CARD_FILE, WEIGHTS_FILE)):
@@ -94,6 +99,7 @@ def _begin(
     from model.train.preparing import plan_run, prepare_run  # a resumed run needs no scan reader
 
     dataset, plan = plan_run(root, options, device)
+    claim.touch()
     run.plan_file.unlink(missing_ok=True)
     shutil.rmtree(run.cache, ignore_errors=True)
     prepare_run(run, dataset, plan.model_copy(update={"overwrite": overwrite}), options, device)

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import shutil
 import subprocess
 import sys
 import time
@@ -111,6 +112,20 @@ def test_a_refusal_leaves_the_model_as_it_was(trained, dataset, flags, cause):
 def test_a_refusal_leaves_no_folder(tmp_path):
     assert train(tmp_path / "nothing", tmp_path / "out").exit_code == 2
     assert not list(tmp_path.iterdir())
+
+
+def test_a_training_folder_of_the_users_own_is_left_alone(dataset, tmp_path):
+    own = tmp_path / "training/cache/notes.txt"
+    own.parent.mkdir(parents=True)
+    own.write_text("mine")
+    assert "no training wrote" in train(dataset, tmp_path, *SHORT, "--overwrite").stderr
+    assert own.read_text() == "mine"
+
+
+def test_a_run_that_lost_its_cache_is_not_called_finished(trained, dataset, tmp_path):
+    shutil.copytree(trained / "training", tmp_path / "training")
+    result = train(dataset, tmp_path, "--resume")
+    assert (result.exit_code, "cannot resume" in result.stderr) == (2, True)
 
 
 @pytest.mark.parametrize("labels", ["vessel,plaque", "one,two,three"])
