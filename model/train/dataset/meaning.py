@@ -109,12 +109,23 @@ def _channels_of(cases: Sequence[Case], task: Task) -> tuple[str, ...]:
 
 def _segment_names(cases: Sequence[Case]) -> dict[int, str]:
     """Slicer numbers segments in the order of drawing, so only their names are kept."""
-    names = set()
-    for case in (case for case in cases if case.label.name.casefold().endswith(".nrrd")):
+    names: set[str] = set()
+    numbered = {case for case in cases if not case.label.name.casefold().endswith(".nrrd")}
+    for case in (case for case in cases if case not in numbered):
         # A damaged file is listed with the other problems, when its case is read.
         with suppress(Refused, ValueError), open_sources([case.label]) as entries:
             for header in (read_header(e, entries) for e in entries if e.kind == "nrrd"):
-                names |= {segment.name.strip().casefold() for segment in segments_in(header.fields)}
+                segments = segments_in(header.fields)
+                names |= {segment.name.strip().casefold() for segment in segments}
+                numbered |= set() if segments else {case}
     # "plaque_1" is Slicer's name for a second segment called "plaque".
     names -= {name for name in names if re.sub(r"[ _]\d+$", "", name) in names - {name}}
-    return dict(enumerate(sorted(names - {"background"}), start=1))
+    names -= {"background"}
+    if names == {*CAROTID_LABELS.values()}:
+        return CAROTID_LABELS
+    if numbered and len(names) > 1:
+        raise Refused(
+            f"{min(case.label.name for case in numbered)} has numbers where other labels have the"
+            f" segments {', '.join(sorted(names))}; say which number is which with --labels."
+        )
+    return dict(enumerate(sorted(names), start=1))

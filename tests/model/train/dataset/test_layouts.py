@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+from model.errors import Refused
 from model.train.options import Options
 from model.train.patches.cache import Cache
 from model.train.preparing import plan_run, prepare_run
@@ -73,6 +74,14 @@ def dicom_with_slicer_segments(root):
         write_segments(labels, root / f"labels/c{number}.seg.nrrd", drawn)
 
 
+def segments_among_plain_masks(root, drawn=("plaque", "vessel")):
+    write_dataset(root, COUNT)
+    (root / "labels/c0.nii").unlink()
+    write_segments(
+        make_case(0)[1], root / "labels/c0.seg.nrrd", dict(zip(drawn, (2, 1), strict=True))
+    )
+
+
 def prepared(root, **flags):
     options, run = Options(test_share=0, **flags), Run(root / "model")
     dataset, plan = plan_run(root, options, CPU)
@@ -90,6 +99,7 @@ def prepared(root, **flags):
         plaque_numbered_first,
         stored_in_other_orientations,
         dicom_with_slicer_segments,
+        segments_among_plain_masks,
     ],
 )
 def test_every_layout_gives_the_same_carotid_cases(write, tmp_path):
@@ -103,6 +113,12 @@ def test_every_layout_gives_the_same_carotid_cases(write, tmp_path):
         expected = (voxels.clip(scheme.low, scheme.high) - scheme.mean) / scheme.sd
         np.testing.assert_allclose(cache.image(f"c{number}")[0], expected, atol=2e-3)
         np.testing.assert_array_equal(cache.classes(f"c{number}"), labels)
+
+
+def test_segment_names_are_not_guessed_onto_the_numbers_of_plain_masks(tmp_path):
+    segments_among_plain_masks(tmp_path, ("cyst", "kidney"))
+    with pytest.raises(Refused, match=r"c1\.nii has numbers"):
+        plan_for(tmp_path)
 
 
 def test_channels_are_matched_by_name_and_not_by_sorted_order(tmp_path):
