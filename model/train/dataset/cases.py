@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from model.errors import Refused
+from model.scans.entry import file_entry, identify
+from model.scans.sources import walk
 from model.train.dataset.description import Description, Listed
 
 Part = Literal["train", "val", "test"]
@@ -96,10 +98,7 @@ def _pair(images: Path, labels: Path, part: Part | None) -> tuple[list[Case], li
         own = stem(image).casefold()
         starts = [*_starts(own), *_starts(_IMAGE_WORD.sub("", own))]
         if owner := next((start for start in starts if start in known), None):
-            volumes = image.is_dir() and [
-                p for p in _scans_in(image) if VOLUME_SUFFIX.search(p.name)
-            ]
-            images_of[owner] += volumes or [image]
+            images_of[owner] += _channel_files(image) or [image]
         else:
             problems.append(Problem(image, f"It has no label in {labels.name}/."))
     cases = []
@@ -109,6 +108,15 @@ def _pair(images: Path, labels: Path, part: Part | None) -> tuple[list[Case], li
         else:
             problems.append(Problem(label, f"It has no image in {images.name}/."))
     return cases, problems
+
+
+def _channel_files(image: Path) -> list[Path]:
+    """A folder's volume files, unless they lie beside DICOM, where one may well be a mask."""
+    if not image.is_dir():
+        return []
+    volumes = [path for path in _scans_in(image) if VOLUME_SUFFIX.search(path.name)]
+    others = (file_entry(path, path.name) for path in walk(image) if path not in volumes)
+    return [] if volumes and any(identify(one).kind == "dicom" for one in others) else volumes
 
 
 def _starts(name: str) -> list[str]:
