@@ -5,31 +5,44 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from scipy.cluster.hierarchy import DisjointSet
+
 from model.errors import Refused
 from model.train.dataset.cases import Part
 
 MAX_SCANS_OF_A_PATIENT = 12  # a larger group is a site, a year or an anonymiser's one id
+_SAYS_PATIENT = re.compile(r".*?(?<![a-z])(patient|pat|subject|sub)[-_. ]?\d+(?=[-_. ][a-z])")
 
 
 def group_patients(
     names: Sequence[str], listed: Mapping[str, str], dicom_ids: Mapping[str, str]
 ) -> dict[str, int]:
-    """Numbers each case's patient: as listed, else by DICOM's id, else by the case's name."""
+    """Numbers each case's patient: as listed, else joined by DICOM's id or by the case's name.
+
+    Either is enough, as an anonymiser may give each study of a patient an id of its own.
+    """
     scans_of = Counter(dicom_ids.values())
-    keys = {name: ("name", prefix) for name, prefix in _name_prefixes(names).items()}
-    if len(scans_of) > 1:
-        told = {n: one for n, one in dicom_ids.items() if scans_of[one] <= MAX_SCANS_OF_A_PATIENT}
-        keys |= {name: ("dicom", one) for name, one in told.items()}
-    keys |= {name: ("listed", patient) for name, patient in listed.items()}
-    numbers: dict[tuple[str, str], int] = {}
-    return {name: numbers.setdefault(keys[name], len(numbers) + 1) for name in names}
+    prefixes = _name_prefixes(names)
+    joined = DisjointSet(names)
+    first_with: dict[tuple[str, str], str] = {}
+    for name in names:
+        keys = [("name", prefixes[name])]
+        if len(scans_of) > 1 and 0 < scans_of[dicom_ids.get(name, "")] <= MAX_SCANS_OF_A_PATIENT:
+            keys.append(("dicom", dicom_ids[name]))
+        for key in [("listed", listed[name])] if name in listed else keys:
+            joined.merge(first_with.setdefault(key, name), name)
+    numbers: dict[str, int] = {}
+    return {name: numbers.setdefault(joined[name], len(numbers) + 1) for name in names}
 
 
 def _name_prefixes(names: Sequence[str]) -> dict[str, str]:
     """Names up to the first number that can be a patient's: "p01" of "p01_frame12"."""
+    said = {name: found[0] for name in names if (found := _SAYS_PATIENT.match(name.casefold()))}
+    if len(said) == len(names) and len(set(said.values())) > 1:
+        return said  # however many frames each has
     ends = {name: [number.end() for number in re.finditer(r"\d+", name)] for name in names}
     for nth in range(max(map(len, ends.values()), default=0)):
-        prefixes = {n: n[: at[nth]] if nth < len(at) else n for n, at in ends.items()}
+        prefixes = {n: (n[: at[nth]] if nth < len(at) else n).casefold() for n, at in ends.items()}
         sizes = Counter(prefixes.values())
         if len(sizes) > 2 and max(sizes.values()) <= MAX_SCANS_OF_A_PATIENT:
             return prefixes

@@ -24,6 +24,17 @@ def test_patients_are_told_from_names(pattern, patients):
     assert len(set(group_patients(names, {}, {}).values())) == patients
 
 
+def test_a_patient_with_many_frames_stays_together():
+    names = [f"Patient{p}_frame{frame}" for p in range(4) for frame in range(30)]
+    assert list(group_patients(names, {}, {}).values()) == [1 + n // 30 for n in range(120)]
+
+
+def test_names_join_the_studies_that_an_anonymiser_gave_different_ids():
+    names = [f"p{p}_{visit}" for p in range(3) for visit in ("before", "after")]
+    ids = {name: f"id of {name}" for name in names[1:]}
+    assert list(group_patients(names, {}, ids).values()) == [1, 1, 2, 2, 3, 3]
+
+
 def test_dicom_ids_group_cases_unless_an_anonymiser_made_them_all_one():
     names = ["a", "b", "c"]
     assert group_patients(names, {}, {"a": "x", "b": "y", "c": "x"}) == {"a": 1, "b": 2, "c": 1}
