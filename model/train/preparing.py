@@ -14,6 +14,7 @@ from model.train.dataset.opening import Dataset, open_dataset
 from model.train.dataset.reading import fill_cache
 from model.train.options import Options
 from model.train.patches.cache import Cache
+from model.train.planning.inputs import places_in
 from model.train.planning.planner import make_plan
 from model.train.run import Plan, Run
 
@@ -76,8 +77,10 @@ def _inherited(
 ) -> dict[str, torch.Tensor]:
     """The base model's weights, less its output layers if the labels are others."""
     same_labels = base.card.labels == plan.card.labels
-    return {
+    weights = {
         key: value.float()
         for key, value in load_file(base.path / WEIGHTS_FILE).items()
         if key in state and (same_labels or not key.startswith("classify"))
     }
+    first = "stem.conv1.conv.weight"  # the only layer that sees the channels
+    return weights | {first: weights[first][:, places_in(base.card, plan.card.channels)]}

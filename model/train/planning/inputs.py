@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from model.card import Channel, Millimetres, ModelCard
 from model.errors import Refused
 from model.inference.recipe import CtNormalisation, Recipe
+from model.scans.channels import channel_in
 from model.train.planning.fingerprint import Fingerprint, modality_named, normalisation
 from model.train.planning.grid import Geometry, are_oblique_stacks, coarsest_first, reorder
 
@@ -51,9 +53,19 @@ def inherited_recipe(base: ModelCard, channels: Sequence[Channel]) -> Recipe:
             f"The model to fine-tune takes {len(base.channels)} channel(s),"
             f" but the dataset has {len(channels)}."
         )
-    for scheme, channel in zip(base.recipe.normalisation, channels, strict=True):
+    schemes = tuple(base.recipe.normalisation[index] for index in places_in(base, channels))
+    for scheme, channel in zip(schemes, channels, strict=True):
         if isinstance(scheme, CtNormalisation) and channel.modality not in ("CT", "unknown"):
             raise Refused(
                 f"The model to fine-tune takes CT, but the dataset is {channel.modality}."
             )
-    return base.recipe
+    return replace(base.recipe, normalisation=schemes)
+
+
+def places_in(base: ModelCard, channels: Sequence[Channel]) -> list[int]:
+    """Which of the model's inputs each channel is: by name if all names match, else in order."""
+    known = [channel.name for channel in base.channels]
+    named = [channel_in(channel.name, known) for channel in channels]
+    if set(named) != set(known):
+        return list(range(len(channels)))
+    return [known.index(name) for name in named if name]
