@@ -75,6 +75,9 @@ def evaluate(
         str | None,
         Option(metavar="NAME_OR_DIR", help="Name labels and regions as this model does."),
     ] = None,
+    labels: Annotated[
+        str | None, Option(help="The true masks' names, as in training: '1=plaque,2=vessel'.")
+    ] = None,
     cases: Annotated[
         Path | None, Option(metavar="FILE.csv", help="Score only the ids of this cohort list.")
     ] = None,
@@ -97,7 +100,13 @@ def evaluate(
     ids = [case.id for case in read_list(cases, None, several_channels=True)] if cases else None
     with counting("Evaluating") as progress:
         evaluation = evaluate_folders(
-            predicted_dir, true_dir, cases=ids, card=card, convention=convention, progress=progress
+            predicted_dir,
+            true_dir,
+            cases=ids,
+            card=card,
+            true_names=labels,
+            convention=convention,
+            progress=progress,
         )
     if out:
         save_evaluation(evaluation, out)

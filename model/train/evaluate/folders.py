@@ -25,12 +25,16 @@ def evaluate_folders(
     *,
     cases: Collection[str] | None = None,
     card: ModelCard | None = None,
+    true_names: str | None = None,
     convention: Convention = "default",
     progress: Callable[[int, int], None] | None = None,
 ) -> Evaluation:
-    """Each of `cases` (by default, each true mask) needs a prediction. `card` names the labels."""
+    """Each of `cases` (by default, each true mask) needs a prediction.
+
+    `card` names the labels; `true_names` does for true masks, as training's `--labels` does.
+    """
     pairs, unscored = pair_masks(predicted_dir, true_dir, cases)
-    naming = find_naming(next(iter(pairs.values()))[0], true_dir, card, convention)
+    naming = find_naming(next(iter(pairs.values()))[0], true_dir, card, convention, true_names)
     labels, regions, rules = dict(naming.labels), naming.regions, RULES[convention]
 
     found: dict[tuple[str, str], Score] = {}

@@ -27,7 +27,11 @@ class Naming:
 
 
 def find_naming(
-    a_prediction: Path, true_dir: Path, card: ModelCard | None, convention: Convention
+    a_prediction: Path,
+    true_dir: Path,
+    card: ModelCard | None,
+    convention: Convention,
+    true_names: str | None,
 ) -> Naming:
     """From the model, else a prediction's report, else dataset.json, else the convention's task."""
     report = a_prediction.with_name(REPORT_FILE)
@@ -35,7 +39,7 @@ def find_naming(
     model = card or (read_report(report).model if segmented else None)
     inside = (true_dir / "dataset.json").exists()
     description = read_description(true_dir if inside else true_dir.absolute().parent)
-    dataset = meaning_of(description, [], Options(), Task())
+    dataset = meaning_of(description, [], Options(labels=true_names), Task())
     labels, regions = (model.labels, model.regions) if model else (dataset.names, dataset.regions)
     if convention != "default":
         labels = labels or TASKS[convention].labels or {}
@@ -54,7 +58,7 @@ def _renumbered(true_labels: dict[int, str], labels: dict[int, str]) -> dict[int
     new = {value: value_of.get(name.casefold(), value) for value, name in true_labels.items()}
     if len(set(new.values())) < len(new):
         raise Refused(
-            f"The labels in dataset.json, {true_labels}, match the model's, {labels}, neither by"
+            f"The true labels, {true_labels}, match the model's, {labels}, neither by"
             " name nor by value."
         )
     return {old: value for old, value in new.items() if old != value}

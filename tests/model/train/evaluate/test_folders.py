@@ -105,6 +105,7 @@ def test_the_results_of_segment_against_a_dataset_numbered_otherwise(write, eval
     write("dataset.json", {"labels": {"plaque": 1, "calcium": 2}})
     with pytest.raises(Refused, match="neither by name nor by value"):
         evaluate()
+    assert evaluate(true_names="1=plaque,2=vessel").scores == result.scores
 
 
 @pytest.mark.parametrize("orientation", ["RAS", "SPL", "IRA"])
