@@ -82,15 +82,17 @@ class _StrictInfo(tarfile.TarInfo):
     """tarfile takes a cut or damaged header for the end of the archive, and says nothing."""
 
     @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Any:
-        if len(buf) < tarfile.BLOCKSIZE:
-            raise EOFError
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
+        errors: Any = tarfile  # its stubs lack the kinds of HeaderError
         try:
-            member = super().frombuf(buf, encoding, errors)
-        except tarfile.HeaderError:
-            if any(buf):
-                raise ValueError("a damaged header") from None
-            raise
-        if member.size < 0 or (member.size > MAX_HEADER_BYTES and not member.isfile()):
+            return super().fromtarfile(archive)
+        except errors.InvalidHeaderError:
+            raise ValueError("a damaged header") from None
+        except (errors.EmptyHeaderError, errors.TruncatedHeaderError):
+            raise EOFError from None
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        """tarfile's hook for subclasses, called before a long name or pax header is read."""
+        if self.size < 0 or (self.size > MAX_HEADER_BYTES and not self.isfile()):
             raise ValueError("an impossible size")
-        return member
+        return super()._proc_member(archive)  # type: ignore[misc]
