@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.backends import mkldnn
 
-from model.kernels import backend
+from model.kernels import backend, winograd
 from model.kernels.layouts import cast, dense, laid_out, taps
 from model.kernels.lazy import Lazy, Map, Triple, channels_first, channels_last, lazy, same_padding
 from model.kernels.norm import realise
@@ -50,7 +50,11 @@ def library_convolve(
     on_onednn = x.raw.is_cpu and x.raw.dtype == torch.float32 and mkldnn.is_available()
     conv3d: Callable[..., Tensor] = torch.mkldnn_convolution if on_onednn else F.conv3d
 
+    simple = bias is None and max(*stride, dilation) == 1 and not torch.is_grad_enabled()
+
     def compute(value: Tensor, padding: int = 0) -> Tensor:
+        if on_onednn and simple and not padding and winograd.accepts(value, weight):
+            return winograd.convolve(value, weight)
         options = {"stride": stride, "padding": (padding, *in_plane), "dilation": (dilation,) * 3}
         return channels_last(conv3d(channels_first(value), weight, bias, groups=groups, **options))
 

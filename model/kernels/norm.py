@@ -35,7 +35,8 @@ def add(x: Map, y: Map, act: Activation = "none") -> Tensor:
         from model.kernels import norm_triton
 
         return norm_triton.realise(lazy(x), plus=lazy(y), act=act)
-    return activate(lazy(x).value() + lazy(y).value(), act, inplace=True)
+    maps = lazy(x), lazy(y)
+    return by_slabs(lambda a, b: activate(a + b, act, inplace=True), maps, maps[0].channels).raw
 
 
 def mean(x: Tensor) -> Tensor:

@@ -1,13 +1,14 @@
 """The plain twins against torch's stock layers."""
 
 from collections import defaultdict
+from unittest import mock
 
 import pytest
 import torch
 import torch.nn.functional as F
 
 from benchmarks.stock import stepwise_scan
-from model.kernels import recurrence, recycle, slabs
+from model.kernels import recurrence, recycle, slabs, winograd
 from model.kernels.convolve import convolve
 from model.kernels.depthwise import depthwise
 from model.kernels.layouts import cast
@@ -32,6 +33,15 @@ def test_slabs_give_the_whole_convolution(monkeypatch, depth, size, stride, dila
     want = F.gelu(stock(F.instance_norm)(x))
     want = stock(F.conv3d)(want, weight, None, stride, dilation * (size // 2), dilation)
     assert_close(realise(got), stock(F.instance_norm)(want), 1e-5)
+
+
+@torch.no_grad()
+def test_winograd_gives_the_direct_convolution(monkeypatch):
+    monkeypatch.setattr(slabs, "SLAB_VALUES", 1)
+    x, weight = torch.randn(1, 14, 5, 7, 48), torch.randn(16, 48, 3, 3, 3)
+    with mock.patch.object(winograd, "convolve", wraps=winograd.convolve) as spy:
+        assert_close(realise(convolve(x, weight)), stock(F.conv3d)(x, weight, padding=1), 1e-5)
+    assert spy.call_count == 3 * torch.backends.mkldnn.is_available()
 
 
 @torch.no_grad()
