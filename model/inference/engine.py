@@ -98,8 +98,9 @@ class Engine:
         windows = windows.to(self._mode.dtype)
         with torch.backends.cudnn.flags(enabled=True, benchmark=True):
             self._forward(windows, self._mode)  # compiles and tunes, which a capture cannot
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+            # Torch's own capture stream stays on whichever GPU captured first.
+            graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(self.device)
+            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
                 logits = self._forward(windows, self._mode)
         return _Graph(graph, windows, logits)
 
