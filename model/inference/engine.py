@@ -45,6 +45,7 @@ class Engine:
         self._spares: Spares = defaultdict(list)
         batch = _BATCH_VOXELS.get(self.device.type, 0) // prod(window)
         if self.device.type == "cuda":  # half of the card is left for the scan
+            torch.cuda.empty_cache()  # or what torch merely keeps would count as taken
             need = _BYTES_PER_FEATURE * network.config.widths[0] * prod(window)
             batch = min(batch, torch.cuda.mem_get_info(self.device)[0] // 2 // need)
         self.batch = max(1, min(batch, _MAX_BATCH))
