@@ -59,21 +59,22 @@ export async function showUpload(section, signal) {
   const waiting = html("div", { class: "notice line", role: "status" });
   const select = modelSelect(models, [sessionStorage.getItem("model"), standard]);
   const chosen = () => models.find(({ name }) => name === select.value);
-  let held = [];
+  const held = []; // a list of files for each drop, since two drops may use the same names
 
   async function start() {
     if (!chosen()) {
-      const ask = html("span", {}, `Choose a model for ${count(held.length, "file")}.`);
+      const ask = html("span", {}, `Choose a model for ${count(held.flat().length, "file")}.`);
       show(waiting, ask, button("Start", start, { class: "primary" }));
       return select.focus();
     }
-    const [files, { name, channels }] = [held.splice(0), chosen()];
+    const [drops, { name, channels }] = [held.splice(0), chosen()];
     show(waiting);
-    enqueue(await groupIntoScans(files, channels.length), name);
+    const scans = await Promise.all(drops.map((files) => groupIntoScans(files, channels.length)));
+    enqueue(scans.flat(), name);
   }
   function take(files) {
     if (!files.length) throw new Error("There are no files in what you dropped.");
-    held = held.concat(files);
+    held.push(files);
     return start();
   }
   function describe() {
