@@ -9,6 +9,7 @@ const VOXELS = /\.(raw|zraw|img)(\.gz)?$/i;
 const HIDDEN = /(^|\/)(\.|__MACOSX\/|(DICOMDIR|README|LICEN[CS]E)$)/;
 const SIDECAR = /\.(json|txt|md|csv|tsv|bval|bvec|xml|pdf|html?|ini|db|log|png|jpe?g)$/i;
 const CHANNEL_INDEX = /_\d{4}$/;
+const CHANNEL_WORD = /^(t[12][a-z]*|flair|seg)$/i;
 
 /** A path without the ending that names its format. */
 export const stem = (path) =>
@@ -21,10 +22,19 @@ function nameOf([{ path }, ...others]) {
   return folder.slice(0, -1) || path;
 }
 
+/** A volume's stem less its channel: its index, its MR sequence or else its last word. */
+function caseOf(name) {
+  if (CHANNEL_INDEX.test(name)) return name.replace(CHANNEL_INDEX, "");
+  const folder = folderOf(name);
+  const words = name.slice(folder.length).split(/[-_. ]+/);
+  const others = words.filter((word) => !CHANNEL_WORD.test(word));
+  return folder + (others.length < words.length ? others : words.slice(0, -1)).join("_");
+}
+
 /**
  * Resolves to [{ name, files }]. An archive or a volume is one scan, and so is each DICOM study.
- * For a model with several channels, the volumes of one case are one scan: those that differ only
- * in their `_0000` index, or else those in one folder.
+ * For a model with several channels, the volumes of one case are one scan: those of one folder
+ * whose names differ only in the channel.
  */
 export async function groupIntoScans(all, channelCount) {
   const wanted = all.filter(({ path }) => !HIDDEN.test(path) && !SIDECAR.test(path));
@@ -39,7 +49,7 @@ export async function groupIntoScans(all, channelCount) {
     if (ARCHIVE.test(path)) return `file ${index}`;
     if (!isPaired && !VOLUME.test(path)) return `dicom ${path.slice(0, path.indexOf("/") + 1)}`;
     if (channelCount === 1) return isPaired ? `pair ${name}` : `file ${index}`;
-    return `case ${CHANNEL_INDEX.test(name) ? name.replace(CHANNEL_INDEX, "") : folderOf(path)}`;
+    return `case ${caseOf(name)}`;
   }
 
   const groups = [...Map.groupBy(files, scanOf)].map(([key, group]) =>
