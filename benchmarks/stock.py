@@ -116,18 +116,23 @@ def _mamba(m: Mamba, tokens: Tensor) -> Tensor:
     x, z = F.linear(tokens, m.in_proj.weight).chunk(2, -1)
     u = F.silu(m.conv1d(F.pad(x.mT, (3, 0)))).mT
     low_rank, b, c = m.x_proj(u).split([m.dt_proj.in_features, 16, 16], -1)
-    y = _scan(u, F.softplus(m.dt_proj(low_rank).float()), -m.A_log.exp(), b, c)
+    scan = _opaque_scan if torch.compiler.is_compiling() else _scan
+    y = scan(u, F.softplus(m.dt_proj(low_rank).float()), -m.A_log.exp(), b, c)
     return F.linear((y + m.D * u) * F.silu(z), m.out_proj.weight)
 
 
-@torch.compiler.disable
 def _scan(u: Tensor, step: Tensor, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
     """On a GPU anyone would use a fused scan, so the baseline gets ours."""
     if u.dtype == torch.float16 and u.is_cuda:
         from model.kernels.recurrence import recur
 
-        return recur(u, step, a, b, c)
+        return recur(u, step, a, b, c).contiguous()
     return stepwise_scan(u, step, a, b, c)
+
+
+# A graph break inside `_run`'s loops would leave most of a compiled baseline eager.
+_opaque_scan = torch.library.custom_op("stock::scan", _scan, mutates_args=())
+_opaque_scan.register_fake(lambda u, *_: u.new_empty(u.shape))
 
 
 def stepwise_scan(u: Tensor, step: Tensor, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
