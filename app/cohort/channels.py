@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from app.cohort.case import Case
-from model.scans.channels import channel_in
+from model.scans.channels import without_channel
 
 _LABEL_WORDS = {"seg", "label", "labels", "mask", "gt"}
 
@@ -19,7 +19,7 @@ def join_channels(cases: list[Case], channels: Sequence[str]) -> list[Case]:
     alone = []
     for case in cases:
         name = PurePosixPath(case.id).name
-        shared = _without_channel(name, channels)
+        shared = without_channel(name, channels)
         if shared is None:
             alone.append(case)
         else:
@@ -27,20 +27,6 @@ def join_channels(cases: list[Case], channels: Sequence[str]) -> list[Case]:
     alone = [case for case in alone if not _labels_one_of(case, groups)]
     joined = [_joined(path, group) for path, group in groups.items()]
     return sorted([*joined, *alone], key=lambda case: case.path)
-
-
-def _without_channel(name: str, channels: Sequence[str]) -> str | None:
-    """None for a name that tells no channel."""
-    rest = re.sub(r"_00\d\d$", "", name)
-    if channel := channel_in(rest, channels):
-        own_words = re.findall(r"[^\W_]+", channel.casefold())
-        parts = re.findall(r"([\W_]*)([^\W_]+)", rest)
-        rest = "".join(
-            gap + word
-            for gap, word in parts
-            if word.casefold() not in own_words and not channel_in(word, channels)
-        )
-    return None if rest == name else rest.strip("_-. ")
 
 
 def _labels_one_of(case: Case, groups: dict[Path, list[Case]]) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from model.errors import Refused
 from model.scans.geometry import same_grid
 from model.scans.scan import Scan
-from model.scans.series import Candidate, choose
+from model.scans.series import Candidate, choose, several_patients
 
 # BraTS renamed its sequences in 2023, and both sets of names are in use.
 _SYNONYMS = ({"t1", "t1n", "t1w"}, {"t1c", "t1ce", "t1gd"}, {"t2", "t2w"}, {"t2f", "flair"})
@@ -26,6 +26,11 @@ def read_channels(
         chosen = _by_name_or_index(candidates, names)
     if len(set(chosen)) < len(names):
         raise _unmatched(names)
+    if not rules and (several_patients(chosen) or _several_cases(chosen, names)):
+        raise Refused(
+            "The channels' patient ids or file names belong to different cases; send one case's "
+            "channels at a time, or list them in `series` with commas between."
+        )
 
     scans = [candidate.load() for candidate in chosen]
     volumes = []
@@ -55,6 +60,28 @@ def _by_name_or_index(candidates: Sequence[Candidate], names: Sequence[str]) -> 
     if not complete or complete[0] != complete[-1]:
         raise _unmatched(names)
     return [one for (one,) in complete[0]]
+
+
+def _several_cases(chosen: Sequence[Candidate], names: Sequence[str]) -> bool:
+    """As in p01_t1 with p02_flair: scans aligned to an atlas share one grid, whoever's they are."""
+    files = (c.description for c in chosen if c.number is None and not c.uid)
+    stems = (re.sub(r"\.\w+(\.gz)?$", "", file.casefold()) for file in files)
+    cases = (without_channel(stem, names) or "" for stem in stems)
+    return len({case for case in cases if re.search(r"[^\W\d_].*\d", case)}) > 1
+
+
+def without_channel(name: str, channels: Sequence[str]) -> str | None:
+    """What a file's stem says of its case; None if it tells no channel."""
+    rest = re.sub(r"_00\d\d$", "", name)
+    if channel := channel_in(rest, channels):
+        own_words = re.findall(r"[^\W_]+", channel.casefold())
+        parts = re.findall(r"([\W_]*)([^\W_]+)", rest)
+        rest = "".join(
+            gap + word
+            for gap, word in parts
+            if word.casefold() not in own_words and not channel_in(word, channels)
+        )
+    return None if rest == name else rest.strip("_-. ")
 
 
 def channel_in(description: str, names: Sequence[str]) -> str | None:

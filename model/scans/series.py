@@ -71,7 +71,7 @@ def choose(candidates: Sequence[Candidate], series: str | None) -> Candidate:
         listed += f"; and {len(summaries) - _MAX_LISTED} more"
     if any(one.number is None and not one.uid for one in candidates):
         listed += " (files are in order of name, and a part of its name also picks one)"
-    if rule and not found and _several_patients(candidates):
+    if rule and not found and several_patients(candidates):
         lead = "The input holds several patients, so choose a series by its place or UID"
         raise SeveralSeries(f"{lead}: {listed}.", summaries)
     if not found:
@@ -92,7 +92,7 @@ def matching(candidates: Sequence[Candidate], rule: str) -> list[Candidate]:
         lambda _, c: loose and text in _plain(c.description),
         lambda _, c: loose and fnmatchcase(_plain(c.description), text),
     ]
-    if _several_patients(candidates):  # a number or description may fit the wrong one alone
+    if several_patients(candidates):  # a number or description may fit the wrong one alone
         readings[1:] = [lambda _, c: text == c.uid]
     for fits in readings:
         if found := [c for place, c in enumerate(candidates, 1) if fits(place, c)]:
@@ -100,7 +100,7 @@ def matching(candidates: Sequence[Candidate], rule: str) -> list[Candidate]:
     return []
 
 
-def _several_patients(candidates: Sequence[Candidate]) -> bool:
+def several_patients(candidates: Sequence[Candidate]) -> bool:
     return len({candidate.patient_id for candidate in candidates} - {""}) > 1
 
 

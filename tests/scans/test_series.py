@@ -140,6 +140,15 @@ def test_channel_order_is_never_guessed(read, names):
         read(channel_files(names), channels=BRATS)
 
 
+def test_two_patients_channels_are_never_joined(read):
+    files = channel_files(["p01_t1.nii", "p02_flair.nii"])
+    slices = series_files(Series(number=4, description="FLAIR"), PatientID="another")
+    for mixed in (files, series_files(Series(description="T1")) | slices):
+        with pytest.raises(Refused, match="different cases"):
+            read(mixed, channels=("t1", "flair"))
+    assert len(read(files, channels=("t1", "flair"), series="p01,p02").volumes) == 2
+
+
 def test_channels_are_aligned_in_patient_space(read):
     turned = Turn((2, 0, 1), (True, False, True)).apply_to_volume(channel(0))
     files = channel_files(["t1.nii"]) | {"t2.nii": nifti_image(turned).to_bytes()}
