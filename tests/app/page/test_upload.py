@@ -14,6 +14,7 @@ from tests.app.page.actions import (
     small_series,
     without_viewer,
 )
+from tests.app.service import eventually
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -52,6 +53,7 @@ def test_a_drop_of_many_scans_makes_one_job_each(page, demo, tmp_path):
         (1, [["a.mhd", "a.zraw"], ["b.hdr", "b.img"], ["c.nii"], ["c.nii.gz"], ["d.zip"]]),
         (1, [["1.2.3.1", "1.2.3.2"], ["disc/1/a.img", "disc/2/b.img"]]),
         (2, [["all/a_0000.nii", "all/a_0001.nii"], ["all/b_0000.nii", "all/b_0001.nii"]]),
+        (2, [["all/p1_t1.nii", "all/p1_t2.nii"], ["all/p2_t1.nii", "all/p2_t2.nii"]]),
         (2, [["all/a/t1.nii", "all/a/t2.nii"], ["all/b/t1.nii", "all/b/t2.nii"]]),
     ],
 )
@@ -113,10 +115,14 @@ def test_an_upload_shows_progress_and_can_be_cancelled_or_tried_again(page, demo
     slow = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 50_000}
 
     network.send("Network.emulateNetworkConditions", slow)
+    earlier = set(demo.data_dir.glob("scratch/*/tmp*"))
     choose_files(page, scan)
     expect(uploads).to_contain_text(re.compile(r"Uploading [1-9]\d?%"))
+    arriving = eventually(lambda: set(demo.data_dir.glob("scratch/*/tmp*")) - earlier)
     uploads.get_by_role("button", name="Cancel").click()
     expect(uploads.get_by_role("listitem")).to_have_count(0)
+    # New conditions lift the throttle, and the rest of the file could then outrun the abort.
+    eventually(lambda: not any(draft.exists() for draft in arriving))
 
     network.send("Network.emulateNetworkConditions", slow | {"offline": True})
     choose_files(page, scan)
