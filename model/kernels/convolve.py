@@ -31,11 +31,8 @@ def convolve(
         if conv3_triton.accepts(x, weight):
             return Lazy(conv3_triton.conv3(x, laid_out(taps, weight, x.raw.dtype)))
     if torch.is_grad_enabled() and needs_fp32_gradient(x.raw, weight.shape[2:], dilation):
-        return Lazy(
-            library_convolve(
-                Lazy(realise(x).float()), weight, bias, stride, dilation
-            ).raw.bfloat16()
-        )
+        wide = library_convolve(Lazy(realise(x).float()), weight, bias, stride, dilation)
+        return Lazy(wide.raw.bfloat16())
     bias = None if bias is None else cast(bias, x.raw)
     return library_convolve(x, laid_out(dense, weight, x.raw.dtype), bias, stride, dilation)
 
@@ -49,7 +46,6 @@ def library_convolve(
     # Left to choose, torch takes a thin slab for a small job and gives it a far slower kernel.
     on_onednn = x.raw.is_cpu and x.raw.dtype == torch.float32 and mkldnn.is_available()
     conv3d: Callable[..., Tensor] = torch.mkldnn_convolution if on_onednn else F.conv3d
-
     simple = bias is None and max(*stride, dilation) == 1 and not torch.is_grad_enabled()
 
     def compute(value: Tensor, padding: int = 0) -> Tensor:
