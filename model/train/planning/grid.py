@@ -39,14 +39,18 @@ class Geometry:
         spacings_mm, shapes, cropped_shapes = np.array(rows).transpose(1, 0, 2)
         return cls(spacings_mm.round(5), shapes, cropped_shapes)
 
-    def target_spacing(self) -> NDArray[np.float64]:
-        """nnU-Net's rule: the median, but finer across the slices of a thick, short stack."""
+    def target_spacing(self, hurried: bool = False) -> NDArray[np.float64]:
+        """nnU-Net's rule: the median, but finer across the slices of a thick, short stack.
+
+        A `hurried` run keeps the median: most of the finer slices only repeat their neighbours.
+        """
         target = np.median(self.spacings_mm, axis=0)
         sizes = np.median(self.cropped_shapes, axis=0)
         coarsest = int(target.argmax())
         in_plane = np.delete(target, coarsest).max()
         thick = target[coarsest] > ANISOTROPY * in_plane
-        if thick and ANISOTROPY * sizes[coarsest] < np.delete(sizes, coarsest).min():
+        short = ANISOTROPY * sizes[coarsest] < np.delete(sizes, coarsest).min()
+        if thick and short and not hurried:
             finer = np.percentile(self.spacings_mm[:, coarsest], 10)
             target[coarsest] = finer if finer >= in_plane else in_plane + 1e-5
         return target

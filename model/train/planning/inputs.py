@@ -31,11 +31,12 @@ def plan_recipe(
     channels: Sequence[Channel],
     as_stored: bool,
     spacing_zyx_mm: Millimetres | None,
+    hurried: bool,
 ) -> Recipe:
     """All but the window and mirroring, which depend on the rest."""
     as_stored = as_stored or are_oblique_stacks(prints)
     geometry = Geometry.of(prints, "stored" if as_stored else "lps")
-    spacing_mm = spacing_zyx_mm or geometry.target_spacing().round(5).tolist()
+    spacing_mm = spacing_zyx_mm or geometry.target_spacing(hurried).round(5).tolist()
     transpose = coarsest_first(spacing_mm)
     return Recipe(
         reorder(spacing_mm, transpose),

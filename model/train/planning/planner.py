@@ -37,12 +37,14 @@ def make_plan(
         raise Refused("No training case has a labelled voxel.")
     named = options.preset or ("carotid" if meaning.is_carotid else None)
     task = TASKS[named] if named else Task()
+    schedule = plan_schedule(options, task)
 
     channels = plan_channels(meaning.channels, prints, task.modality)
     if base:
         recipe = inherited_recipe(base, channels)
     else:
-        recipe = plan_recipe(prints, channels, named == "acdc", options.spacing)
+        hurried = device.type == "cpu" and is_short(schedule)
+        recipe = plan_recipe(prints, channels, named == "acdc", options.spacing, hurried)
     geometry = Geometry.of(prints, recipe.orientation)
     shape = geometry.median_shape(recipe.spacing_mm, recipe.transpose)
 
@@ -60,7 +62,6 @@ def make_plan(
     step_voxels = task.batch * prod(WINDOWS[preset] if device.type == "cuda" else window)
     large = prod(shape) >= LARGE_VOLUME * prod(window)
 
-    schedule = plan_schedule(options, task)
     sided = not meaning.is_carotid and are_sided(labels.values(), prints, named)
     mirrored = mirror_axes(options.mirror, sided, is_short(schedule), recipe)
     as_published = named is not None and window == WINDOWS[named]

@@ -119,6 +119,17 @@ def test_oblique_thick_stacks_are_used_as_stored(tmp_path):
     assert plan.augmentation.in_plane
 
 
+def test_a_short_run_on_a_cpu_keeps_the_median_slice_spacing(tmp_path):
+    write_dataset(tmp_path, 5, spacing_xyz_mm=(1, 1, 10))
+    for path in tmp_path.glob("*/*.nii"):
+        image = sitk.ReadImage(path)[:, :, 8:13]
+        image.SetSpacing((1, 1, 5 if path.stem in ("c0", "c1") else 10))
+        sitk.WriteImage(image, path)
+    shares = {"validation_share": 0, "test_share": 0}
+    assert plan_for(tmp_path, **shares).card.recipe.spacing_mm == (5, 1, 1)
+    assert plan_for(tmp_path, minutes=30, **shares).card.recipe.spacing_mm == (10, 1, 1)
+
+
 def test_ablations_are_settings_of_the_network(plain):
     flags = {"mixer": "large_kernel", "direction": "forward", "fusion": "sum", "stage4": "mixer"}
     network = plan_for(plain, **flags).card.network
