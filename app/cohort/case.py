@@ -15,10 +15,6 @@ from model.scans.limits import check_files
 from model.scans.scan import ScanFile
 from model.scans.sources import walk
 
-SCAN_SUFFIX = re.compile(
-    r"\.(nii|hdr|nrrd|nhdr|mha|mhd|zipx?|tar|tgz|tbz2?|txz|7z|rar|iso)(\.(gz|bz2|xz|zst))?$",
-    re.IGNORECASE,
-)
 _CLUTTER = re.compile(
     r"/\._[^/]*$|\.(DS_Store|db|ini|txt|md|log|[ct]sv|json|xml|html?|pdf|png|jpe?g|docx?|xlsx?)$",
     re.IGNORECASE,
@@ -56,10 +52,6 @@ class Case:
     def digest(self) -> str:
         """Changes when a file's content does."""
         return text_sha256([file_sha256(file.path) for file in self.files()])
-
-
-def scan_stem(path: Path) -> str:
-    return SCAN_SUFFIX.sub("", path.name).removesuffix(".dcm") or path.name
 
 
 def kind_at(file: Path) -> Kind:

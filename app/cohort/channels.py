@@ -6,8 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from app.cohort.case import Case
 from model.scans.channels import without_channel
-
-_LABEL_WORDS = {"seg", "label", "labels", "mask", "gt"}
+from model.scans.names import LABEL_WORDS
 
 
 def join_channels(cases: list[Case], channels: Sequence[str]) -> list[Case]:
@@ -32,7 +31,7 @@ def join_channels(cases: list[Case], channels: Sequence[str]) -> list[Case]:
 def _labels_one_of(case: Case, groups: dict[Path, list[Case]]) -> bool:
     match = re.fullmatch(r"(.*?)[\W_]*([^\W_]+)", PurePosixPath(case.id).name)
     return bool(
-        match and match[2].casefold() in _LABEL_WORDS and case.path.parent / match[1] in groups
+        match and match[2].casefold() in LABEL_WORDS and case.path.parent / match[1] in groups
     )
 
 

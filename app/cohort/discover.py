@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from app.cohort.case import SCAN_SUFFIX, Case, kind_at, scan_stem
+from app.cohort.case import Case, kind_at
 from app.cohort.channels import join_channels
 from app.cohort.listing import LIST_SUFFIXES, read_list
 from app.cohort.studies import merge_studies, studies_among
 from app.cohort.tree import search
 from model.errors import Refused
+from model.scans.names import SCAN_SUFFIX, scan_stem
 
 
 def find_cases(

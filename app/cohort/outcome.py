@@ -7,7 +7,8 @@ from pathlib import Path
 from app.cohort.case import Case
 from model.atomic import replacing
 from model.report.schema import Report
-from model.report.table import Row, report_row, to_csv
+from model.report.table import report_row
+from model.tables import Row, to_csv
 
 
 @dataclass(frozen=True)

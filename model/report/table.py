@@ -1,21 +1,14 @@
-"""Reports as flat rows, and rows as CSV that a spreadsheet cannot mistake for formulas."""
+"""Reports as flat rows of a table."""
 
-import csv
-import io
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from model.report.carotid.schema import CarotidReport, Side
 from model.report.schema import Report
-
-Cell = str | float | bool | None
-Row = dict[str, Cell]
+from model.tables import Row
 
 _SIDE_VALUES = [
     name for name in Side.model_fields if name not in {"null_reasons", "plaques", "profile"}
 ]
-# Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
-_FORMULA_START = re.compile(r"(^|;)(?=[\s\"]*[-=+@])")
 
 
 def report_row(report: Report) -> Row:
@@ -68,20 +61,3 @@ def _reasons(by_field: Mapping[str, str]) -> str:
     for field, reason in by_field.items():
         fields.setdefault(reason, []).append(field)
     return " | ".join(f"{', '.join(names)}: {reason}" for reason, names in fields.items())
-
-
-def to_csv(rows: Iterable[Mapping[str, Cell]]) -> str:
-    """The columns are those of all rows, in order of appearance; a missing value is empty."""
-    rows = list(rows)
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-    return text.getvalue()
-
-
-def _cell(value: Cell) -> Cell:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return _FORMULA_START.sub(r"\1'", value) if isinstance(value, str) else value

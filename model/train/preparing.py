@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 from model.atomic import replacing
 from model.folder import WEIGHTS_FILE, ModelFolder, find_model
 from model.network import BiSegMamba
-from model.report.table import to_csv
+from model.tables import to_csv
 from model.train.console import bar, say
 from model.train.dataset.opening import Dataset, open_dataset
 from model.train.dataset.reading import fill_cache

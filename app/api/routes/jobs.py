@@ -12,7 +12,8 @@ from fastapi.concurrency import run_in_threadpool
 from app.api.errors import ApiError, documented
 from app.api.gateway import JobId, TheGateway
 from app.api.views import JobPage, JobView, view, views_of
-from model.report.table import report_row, to_csv
+from model.report.table import report_row
+from model.tables import to_csv
 from worker.jobs import states
 from worker.jobs.record import ID_PATTERN, Status
 from worker.jobs.store import JobStore

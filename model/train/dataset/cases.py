@@ -9,6 +9,7 @@ from typing import Literal
 
 from model.errors import Refused
 from model.scans.entry import file_entry, identify
+from model.scans.names import DICOM_SUFFIX, SCAN_SUFFIX, VOLUME_SUFFIX, mask_stem, scan_stem
 from model.scans.sources import walk
 from model.train.dataset.description import Description, Listed
 
@@ -21,10 +22,6 @@ FOLDERS: list[tuple[str, str, Part | None]] = [
     ("imagesva", "labelsva", "val"),
     ("imagests", "labelsts", "test"),
 ]
-VOLUME_SUFFIX = re.compile(r"(\.seg)?\.(nii|nrrd|nhdr|mha|mhd)(\.gz)?$", re.IGNORECASE)
-_PACKED = re.compile(r"\.(zip|tar|tgz|dcm)(\.gz)?$", re.IGNORECASE)
-_LABEL = "(segmentation|seg|mask|labels?|gt)"
-LABEL_WORD = re.compile(rf"[-_. ]{_LABEL}$|^{_LABEL}([-_. ]|(?=\d))", re.IGNORECASE)
 _IMAGE_WORD = re.compile(r"^(image|img|volume|scan)([-_. ]|(?=\d))")
 _SEPARATOR = re.compile(r"[-_. ]")
 
@@ -40,7 +37,7 @@ class Case:
     def endings(self) -> tuple[str, ...]:
         """What tells its image files apart, such as "0000" or "flair"."""
         prefix = re.compile(f"^{re.escape(self.name)}[-_. ]?", re.IGNORECASE)
-        return tuple(prefix.sub("", stem(image)) for image in self.images)
+        return tuple(prefix.sub("", scan_stem(image)) for image in self.images)
 
 
 @dataclass(frozen=True, order=True)
@@ -50,10 +47,6 @@ class Problem:
     path: Path
     text: str
     fatal: bool = True
-
-
-def stem(path: Path) -> str:
-    return _PACKED.sub("", VOLUME_SUFFIX.sub("", path.name))
 
 
 def find_cases(root: Path, description: Description) -> tuple[list[Case], list[Problem]]:
@@ -82,7 +75,7 @@ def find_cases(root: Path, description: Description) -> tuple[list[Case], list[P
 def _listed_case(root: Path, name: str | None, entry: Listed) -> Case:
     names = [entry.image] if isinstance(entry.image, str) else entry.image
     label, *images = (root / path.replace("\\", "/") for path in (entry.label, *names))
-    name = Path(name).name if name else stem(images[0])
+    name = Path(name).name if name else scan_stem(images[0])
     if not images[0].exists():  # nnU-Net v1 lists a name without its channel numbers
         images = sorted(images[0].parent.glob(f"{glob.escape(name)}_0???.*")) or images
     return Case(name, tuple(images), label)
@@ -90,12 +83,12 @@ def _listed_case(root: Path, name: str | None, entry: Listed) -> Case:
 
 def _pair(images: Path, labels: Path, part: Part | None) -> tuple[list[Case], list[Problem]]:
     """An image belongs to the label with the longest name that its own begins with."""
-    named = [(LABEL_WORD.sub("", stem(path)), path) for path in _scans_in(labels)]
+    named = [(mask_stem(path), path) for path in _scans_in(labels)]
     known = {name.casefold() for name, _ in named}
     images_of: defaultdict[str, list[Path]] = defaultdict(list)
     problems = []
     for image in _scans_in(images):
-        own = stem(image).casefold()
+        own = scan_stem(image).casefold()
         starts = [*_starts(own), *_starts(_IMAGE_WORD.sub("", own))]
         if owner := next((start for start in starts if start in known), None):
             images_of[owner] += _channel_files(image) or [image]
@@ -129,5 +122,5 @@ def _scans_in(folder: Path) -> list[Path]:
         path
         for path in sorted(folder.iterdir())
         if not path.name.startswith((".", "__MACOSX"))
-        and (path.is_dir() or VOLUME_SUFFIX.search(path.name) or _PACKED.search(path.name))
+        and (path.is_dir() or SCAN_SUFFIX.search(path.name) or DICOM_SUFFIX.search(path.name))
     ]

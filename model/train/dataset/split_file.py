@@ -1,13 +1,12 @@
 """The user's own account of which case is whose, and which part it belongs to."""
 
-import csv
-import io
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from model.errors import Refused
-from model.train.dataset.cases import Case, Part, stem
+from model.scans.names import scan_stem
+from model.tables import read_table
+from model.train.dataset.cases import Case, Part
 from model.train.dataset.description import read_json
 
 PARTS: dict[str, Part] = {
@@ -40,17 +39,19 @@ def read_patients(path: Path, cases: Sequence[Case]) -> dict[str, str]:
     if path.suffix.casefold() == ".json":
         return {}
     pairs = _by_case_name(_column(path, "patient", optional=True), cases, path, strict=False)
-    return {name: patient.casefold() for name, patient in pairs if patient}
+    return {name: " ".join(patient.casefold().split()) for name, patient in pairs if patient}
 
 
 def _by_case_name(
     pairs: Iterator[tuple[str, str]], cases: Sequence[Case], path: Path, *, strict: bool
 ) -> Iterator[tuple[str, str]]:
     """A case may be listed by its own name or by that of one of its files."""
-    names = {stem(f).casefold(): case.name for case in cases for f in (*case.images, case.label)}
+    names = {
+        scan_stem(f).casefold(): case.name for case in cases for f in (*case.images, case.label)
+    }
     names |= {case.name.casefold(): case.name for case in cases}
     for listed, value in pairs:
-        if name := names.get(stem(Path(listed.replace("\\", "/"))).casefold()):
+        if name := names.get(scan_stem(Path(listed.replace("\\", "/"))).casefold()):
             yield name, value
         elif strict:
             raise Refused(f"{path} lists '{listed}', which is no case of the dataset.")
@@ -68,17 +69,9 @@ def _json_pairs(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def _column(path: Path, column: str, *, optional: bool = False) -> Iterator[tuple[str, str]]:
-    """Each row's case and `column`, below the first row that names both."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        delimiter = max(",;\t", key=text.count)
-        table = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = iter([[" ".join(cell.split()) for cell in row] for row in table])
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise Refused(f"{path} cannot be read as CSV in UTF-8: {error}.") from error
-    headers = ([re.sub(r"[ _]?id$", "", name.casefold()) for name in row] for row in rows)
-    if header := next((names for names in headers if {"case", column} <= {*names}), None):
-        for row in (dict(zip(header, row, strict=False)) for row in rows if any(row)):
-            yield row.get("case", ""), row.get(column, "")
+    """Each row's case and `column`."""
+    columns = {name: [f"{name}id"] for name in ("case", column)}
+    if table := read_table(path, columns, required=columns):
+        yield from ((row.get("case", ""), row.get(column, "")) for row in table.rows.values())
     elif not optional:
         raise Refused(f"{path} must name the columns `case` and `{column}`.")

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from model.atomic import replacing
-from model.report.table import Row, to_csv
+from model.tables import Row, to_csv
 from model.train.evaluate.scores import Evaluation, Spread, Summary
 
 SYNTHETIC = "Synthetic: these scores say nothing about patients."

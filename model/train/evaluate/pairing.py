@@ -5,8 +5,8 @@ from pathlib import Path
 
 from model.errors import Refused
 from model.report.schema import MASK_FILE
+from model.scans.names import VOLUME_SUFFIX, mask_stem
 from model.scans.sources import walk
-from model.train.dataset.cases import LABEL_WORD, VOLUME_SUFFIX, stem
 
 
 def pair_masks(
@@ -46,16 +46,15 @@ def _masks_in(folder: Path) -> dict[str, Path]:
     masks: dict[str, Path] = {}
     for path in sorted(walk(folder)):
         relative = path.relative_to(folder)
-        if any(part.startswith(".") for part in relative.parts) or not VOLUME_SUFFIX.search(
-            path.name
-        ):
+        hidden = any(part.startswith(".") for part in relative.parts)
+        if hidden or not VOLUME_SUFFIX.search(path.name):
             continue
         if path.name == MASK_FILE:
             case = relative.parent.as_posix()
         elif path.with_name(MASK_FILE).exists():
             continue  # the rest of a result
         else:
-            case = (relative.parent / LABEL_WORD.sub("", stem(path))).as_posix()
+            case = (relative.parent / mask_stem(path)).as_posix()
         if masks.setdefault(case, path) != path:
             raise Refused(f"{folder} has two masks for {case}: {masks[case].name} and {path.name}.")
     if not masks:

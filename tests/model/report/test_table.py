@@ -1,11 +1,7 @@
-import csv
-import io
-
-import pytest
-
 from model.report.carotid.schema import CarotidReport, Side
 from model.report.schema import ModelSummary, Report
-from model.report.table import report_row, to_csv
+from model.report.table import report_row
+from tests.model.test_tables import parsed
 
 MODEL = ModelSummary(
     name="m", sha256="ab", synthetic=True, channels=("ct",), labels={1: "vessel", 2: "plaque"}
@@ -18,10 +14,6 @@ def carotid_report(**sides):
     return Report(
         model=MODEL, scan={}, volumes_ml=volumes_ml, warnings=["A.", "B."], carotid=carotid
     )
-
-
-def parsed(rows):
-    return list(csv.DictReader(io.StringIO(to_csv(rows), newline="")))
 
 
 def test_a_row_holds_each_side_s_values_and_why_any_is_missing():
@@ -54,20 +46,3 @@ def test_a_row_holds_each_side_s_values_and_why_any_is_missing():
         }.items()
     )
     assert list(report_row(carotid_report(right=left))) == list(one)
-
-
-@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r\n=1"])
-def test_text_never_becomes_a_formula(text):
-    assert parsed([{text: text}]) == [{f"'{text}": f"'{text}"}]
-
-
-def test_text_stays_one_cell_where_a_spreadsheet_splits_at_semicolons():
-    lines = io.StringIO(to_csv([{"id": "a;=1+1", "n": 2}]), newline="")
-    assert not any(cell.startswith("=") for row in csv.reader(lines, delimiter=";") for cell in row)
-
-
-def test_rows_with_other_columns_share_one_header():
-    assert parsed([{"id": 'a,"b"\n'}, {"id": "c", "ml": 1}]) == [
-        {"id": 'a,"b"\n', "ml": ""},
-        {"id": "c", "ml": "1"},
-    ]

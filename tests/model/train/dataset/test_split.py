@@ -64,6 +64,8 @@ def test_the_split_follows_the_seed_and_the_listed_patients(tmp_path):
     [
         ("s.json", json.dumps({"train": ["c0", "c1"], "validation": ["c2"], "test": ["c3"]})),
         ("s.json", json.dumps([{"train": ["c0", "c1"], "val": ["c2"]}, {"train": ["c2"]}])),
+        ("s.csv", "case;split;note\nc0;train;Müller\nc1;train;\nc2;val;\n".encode("cp1252")),
+        ("s.txt", "case\tsplit\nc0\ttrain\nc1\ttrain\nc2\tval\n".encode("utf-16")),
         ("s.csv", "Our split,\n\nCase ID,split\nc0,train\nc1,train\nc2,val\nc3,test\n"),
         (
             "s.csv",
@@ -73,7 +75,7 @@ def test_the_split_follows_the_seed_and_the_listed_patients(tmp_path):
 )
 def test_a_split_file_is_followed(name, text, tmp_path):
     write_dataset(tmp_path, 4)
-    (tmp_path / name).write_bytes(text.encode())
+    (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
     plan = plan_for(tmp_path, split=tmp_path / name)
     assert (plan.training, plan.validation) == (("c0", "c1"), ("c2",))
 

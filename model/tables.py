@@ -1,0 +1,98 @@
+"""CSV files: read as spreadsheets save them, and written so that none takes text for a formula."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+
+from model.errors import Refused
+
+Cell = str | float | bool | None
+Row = dict[str, Cell]
+Columns = Mapping[str, Collection[str]]  # each column's name, and what else a header may call it
+
+# Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
+_FORMULA_START = re.compile(r"(^|;)(?=[\s\"]*[-=+@])")
+
+
+class UnknownLetters(Refused):
+    def __init__(self, file: Path) -> None:
+        super().__init__(
+            f"{file.name} does not say how its letters are encoded; save it as CSV UTF-8."
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: dict[int, dict[str, str]]  # by line, with the known columns alone
+    unicode: bool  # or else read as Windows-1252, which other code pages pass for
+
+
+def read_table(file: Path, columns: Columns, required: Collection[str]) -> Table | None:
+    """The rows below the first that names the `required` columns; None if no row does."""
+    text = charset_normalizer.from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if text is None:
+        raise UnknownLetters(file)
+    for delimiter in ",;\t|":
+        lines = _lines(str(text), delimiter, file)
+        for top, names in lines.items():
+            header = _header(names, columns, file)
+            if header.keys() >= {*required}:
+                return Table(_body(lines, top, header, file), text.encoding != "cp1252")
+    return None
+
+
+def _lines(text: str, delimiter: str, file: Path) -> dict[int, list[str]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        return {reader.line_num: [cell.strip() for cell in row] for row in reader}  # noqa: B035
+    except csv.Error as error:
+        raise Refused(f"Line {reader.line_num} of {file.name} is not valid CSV.") from error
+
+
+def _header(cells: list[str], columns: Columns, file: Path) -> dict[str, int]:
+    """Each known column's position. A column's own name wins over its other names."""
+    names = [re.sub(r"[\W_]", "", cell).casefold() for cell in cells]
+    header = {}
+    for column, others in columns.items():
+        wanted = [column] if column in names else others
+        found = [at for at, name in enumerate(names) if name in wanted]
+        if len(found) > 1:
+            raise Refused(f"{file.name} has several columns that could be '{column}'; keep one.")
+        if found:
+            header[column] = found[0]
+    return header
+
+
+def _body(
+    lines: dict[int, list[str]], top: int, header: dict[str, int], file: Path
+) -> dict[int, dict[str, str]]:
+    """Without empty rows, and without the header where it is repeated."""
+    rows = {}
+    for line, cells in lines.items():
+        if line > top and any(cells) and cells != lines[top]:
+            if any(cells[len(lines[top]) :]):
+                raise Refused(f"Line {line} of {file.name} has more cells than the header.")
+            rows[line] = {name: cells[at] for name, at in header.items() if at < len(cells)}
+    return rows
+
+
+def to_csv(rows: Iterable[Mapping[str, Cell]]) -> str:
+    """The columns are those of all rows, in order of appearance; a missing value is empty."""
+    rows = list(rows)
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: Cell) -> Cell:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return _FORMULA_START.sub(r"\1'", value) if isinstance(value, str) else value
