@@ -8,11 +8,10 @@ from model.errors import Refused
 from model.folder import save_model
 from model.importing.checkpoint import read_weights
 from model.importing.plans import Plans, check_fits, find_plans, read_plans
-from model.inference.recipe import CtNormalisation, Recipe, ZScore
+from model.inference.recipe import CtNormalisation, Recipe, ZScore, coarsest_first, reorder
 from model.network import from_authors_state
 from model.network.config import WINDOWS, Preset
-from model.train.planning.grid import coarsest_first, reorder
-from model.train.planning.tasks import TASKS, regions_for
+from model.tasks import TASKS, regions_for
 
 CtStatistics = tuple[float, float, float, float]  # mean, sd, 0.5th and 99.5th percentile
 

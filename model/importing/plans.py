@@ -10,7 +10,7 @@ from model.errors import Refused
 from model.importing.unpickle import read_pickle
 from model.inference.recipe import CtNormalisation, ZScore
 from model.network.config import Preset, Triple
-from model.train.planning.tasks import TASKS
+from model.tasks import TASKS
 
 _Model = TypeVar("_Model", bound=BaseModel)
 

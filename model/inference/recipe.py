@@ -3,10 +3,13 @@
 Triples are in the network's axis order: (z, y, x) after `orientation` and `transpose`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from model.network.config import Triple
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -46,3 +49,14 @@ class Recipe:
     separate_z: bool = True  # resample thick slices in plane, and by nearest between them
     windowing: Literal["nnunet", "monai"] = "nnunet"  # placement, weights and what is averaged
     transposed_export_spacing: bool = False  # nnU-Net v1 exports with the spacing still transposed
+
+
+def coarsest_first(spacing_mm: Sequence[float]) -> Triple:
+    """The `transpose` that nnU-Net plans for this spacing."""
+    first = list(spacing_mm).index(max(spacing_mm))
+    second, third = (axis for axis in range(3) if axis != first)
+    return first, second, third
+
+
+def reorder(triple: Sequence[T], transpose: Triple) -> tuple[T, T, T]:
+    return triple[transpose[0]], triple[transpose[1]], triple[transpose[2]]

@@ -15,10 +15,10 @@ from model.errors import Refused
 from model.scans.formats.header import read_header
 from model.scans.segments import segments_in
 from model.scans.sources import open_sources
+from model.tasks import Task
 from model.train.dataset.cases import Case
 from model.train.dataset.description import Description
 from model.train.options import Options
-from model.train.planning.tasks import Task
 from model.train.run import IGNORED
 
 

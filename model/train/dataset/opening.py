@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from model.errors import Refused
+from model.tasks import TASKS, Task
 from model.train.console import bar, say
 from model.train.dataset.cases import Case, Part, Problem, find_cases
 from model.train.dataset.check import check_cases
@@ -15,7 +16,6 @@ from model.train.dataset.split import group_patients, on_two_sides, split_patien
 from model.train.dataset.split_file import read_patients, read_split
 from model.train.options import Options
 from model.train.planning.fingerprint import Fingerprint
-from model.train.planning.tasks import TASKS, Task
 
 HELD_OUT_SHARE = 0.15  # for validation, and again for testing: the paper's 80 / 18 / 17
 

@@ -7,11 +7,11 @@ from model.card import ModelCard
 from model.errors import Refused
 from model.report.saved import read_report
 from model.report.schema import MASK_FILE, REPORT_FILE
+from model.tasks import TASKS, Task, regions_for
 from model.train.dataset.description import read_description
 from model.train.dataset.meaning import meaning_of
 from model.train.evaluate.conventions import Convention
 from model.train.options import Options
-from model.train.planning.tasks import TASKS, Task, regions_for
 
 
 @dataclass(frozen=True)

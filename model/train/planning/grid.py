@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from model.card import Millimetres
 from model.inference.grid import ANISOTROPY
-from model.inference.recipe import Recipe
+from model.inference.recipe import Recipe, reorder
 from model.network.config import Triple
 from model.scans.orientation import turn_for
 from model.train.planning.fingerprint import Fingerprint
@@ -71,16 +71,6 @@ class Geometry:
             )
             for name, rows in both.items()
         }
-
-
-def coarsest_first(spacing_mm: Sequence[float]) -> Triple:
-    first = int(np.argmax(spacing_mm))
-    second, third = (axis for axis in range(3) if axis != first)
-    return first, second, third
-
-
-def reorder(triple: Sequence[Any], transpose: Triple) -> tuple[Any, Any, Any]:
-    return triple[transpose[0]], triple[transpose[1]], triple[transpose[2]]
 
 
 def are_oblique_stacks(prints: Sequence[Fingerprint]) -> bool:

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from model.card import Channel, Millimetres, ModelCard
 from model.errors import Refused
-from model.inference.recipe import CtNormalisation, Recipe
+from model.inference.recipe import CtNormalisation, Recipe, coarsest_first, reorder
 from model.scans.channels import channel_in
 from model.train.planning.fingerprint import Fingerprint, modality_named, normalisation
-from model.train.planning.grid import Geometry, are_oblique_stacks, coarsest_first, reorder
+from model.train.planning.grid import Geometry, are_oblique_stacks
 
 
 def plan_channels(

@@ -11,13 +11,13 @@ from model.errors import Refused
 from model.inference.grid import ANISOTROPY
 from model.inference.recipe import Recipe
 from model.network.config import WINDOWS, NetworkConfig, Preset, Triple, preset_config
+from model.tasks import TASKS, Task, regions_for
 from model.train.dataset.opening import Dataset
 from model.train.options import Options
 from model.train.planning.grid import Geometry
 from model.train.planning.inputs import inherited_recipe, plan_channels, plan_recipe
 from model.train.planning.mirroring import are_sided, mirror_axes
 from model.train.planning.schedule import is_short, plan_optimisation, plan_schedule
-from model.train.planning.tasks import TASKS, Task, regions_for
 from model.train.planning.window import budget_for, plan_batch, plan_window
 from model.train.run import Augmentation, Objective, Plan
 

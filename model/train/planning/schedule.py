@@ -1,7 +1,7 @@
 """How long to train, and with which optimiser."""
 
+from model.tasks import Task
 from model.train.options import Options
-from model.train.planning.tasks import Task
 from model.train.run import Optimisation, Schedule
 
 AUTHORS_EPOCHS = 1000

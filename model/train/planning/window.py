@@ -9,10 +9,9 @@ import psutil
 import torch
 
 from model.errors import Refused
-from model.inference.recipe import Recipe
+from model.inference.recipe import Recipe, reorder
 from model.network.config import NetworkConfig, Triple
 from model.train.options import Options
-from model.train.planning.grid import reorder
 
 # Activations kept for the backward pass, for each voxel and each channel of the first width.
 BYTES_PER_VOXEL_WIDTH = {"cuda": 80, "cpu": 200}

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from model.inference.recipe import coarsest_first, reorder
 from model.scans.scan import Scan
 from model.scans.volume import Volume
 from model.train.planning.fingerprint import (
@@ -14,7 +15,7 @@ from model.train.planning.fingerprint import (
     modality_named,
     normalisation,
 )
-from model.train.planning.grid import Geometry, coarsest_first, reorder
+from model.train.planning.grid import Geometry
 
 
 def test_fingerprint(shared):
