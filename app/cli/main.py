@@ -5,7 +5,9 @@ import sys
 
 import typer
 
-from app.cli.models import evaluate, import_checkpoint, models, phantom
+from app.cli.evaluate import evaluate
+from app.cli.models import import_checkpoint, models
+from app.cli.phantom import phantom
 from app.cli.scans import inspect, measure
 from app.cli.segment import segment
 from app.cli.serve import serve, worker

@@ -1,4 +1,4 @@
-"""Commands about models and their data: `models`, `import`, `evaluate` and `phantom`."""
+"""Commands about model folders: `models` and `import`."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from app.cli.options import AsJson, ModelsDir
 from model.network.config import Preset
-from model.train.evaluate.conventions import Convention
 
 
 def models(models_dir: ModelsDir = None, as_json: AsJson = False) -> None:
@@ -66,65 +65,3 @@ def import_checkpoint(
         overwrite=overwrite,
     )
     print(f"{card.description}\nThe model is in {out}")
-
-
-def evaluate(
-    predicted_dir: Annotated[Path, Argument(help="Masks, or the --out of `segment`.")],
-    true_dir: Annotated[Path, Argument(help="The true masks, under the same case names.")],
-    model: Annotated[
-        str | None,
-        Option(metavar="NAME_OR_DIR", help="Name labels and regions as this model does."),
-    ] = None,
-    labels: Annotated[
-        str | None, Option(help="The true masks' names, as in training: '1=plaque,2=vessel'.")
-    ] = None,
-    cases: Annotated[
-        Path | None, Option(metavar="FILE.csv", help="Score only the ids of this cohort list.")
-    ] = None,
-    convention: Annotated[Convention, Option(help="How empty masks are scored.")] = "default",
-    out: Annotated[Path | None, Option(help="Write tables, JSON and a plot here.")] = None,
-    as_json: AsJson = False,
-    models_dir: ModelsDir = None,
-) -> None:
-    """Score masks against true ones.
-
-    Gives Dice, HD95 and volume error for each case and label.
-    """
-    from app.cli.progress import counting
-    from app.cohort.listing import read_list
-    from model.folder import find_model
-    from model.train.evaluate.folders import evaluate_folders
-    from model.train.evaluate.output import format_summary, save_evaluation
-
-    card = find_model(model, models_dir).card if model else None
-    ids = [case.id for case in read_list(cases, None, several_channels=True)] if cases else None
-    with counting("Evaluating") as progress:
-        evaluation = evaluate_folders(
-            predicted_dir,
-            true_dir,
-            cases=ids,
-            card=card,
-            true_names=labels,
-            convention=convention,
-            progress=progress,
-        )
-    if out:
-        save_evaluation(evaluation, out)
-    print(evaluation.model_dump_json(indent=2) if as_json else format_summary(evaluation))
-
-
-def phantom(
-    seed: Annotated[int, Option(min=0, help="The same seed gives the same phantom.")],
-    out: Annotated[Path, Option(help="The folder to write.")],
-    count: Annotated[
-        int | None, Option(min=1, help="Write this many, as a dataset that trains as it is.")
-    ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace phantoms in --out.")] = False,
-) -> None:
-    """Write a synthetic neck CTA with labels and true values."""
-    from app.cli.progress import counting
-    from model.train.phantom.dataset import write_phantoms
-
-    with counting("Drawing") as progress:
-        scans = write_phantoms(out, seed, count, overwrite=overwrite, progress=progress)
-    print(*scans, sep="\n")
