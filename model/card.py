@@ -10,6 +10,12 @@ from model.network.config import NetworkConfig, Preset
 CAROTID_LABELS = {1: "vessel", 2: "plaque"}
 
 Millimetres = tuple[float, float, float]
+Regions = dict[str, tuple[int, ...]]
+
+
+def groups_of(labels: dict[int, str], regions: Regions) -> Regions:
+    """Everything that gets a volume or a score, with its mask values: labels, then regions."""
+    return {name: (value,) for value, name in sorted(labels.items())} | regions
 
 
 class _Part(BaseModel):
@@ -49,7 +55,7 @@ class ModelCard(_Part):
     channels: tuple[Channel, ...]
     # Mask value to name, without background. Class i of the network is the i-th lowest value.
     labels: dict[int, str]
-    regions: dict[str, tuple[int, ...]] = {}  # unions of labels, reported beside them
+    regions: Regions = {}  # unions of labels, reported beside them
     training_data: TrainingData = TrainingData()
     validation: Validation | None = None
     licence: str = ""
@@ -58,6 +64,21 @@ class ModelCard(_Part):
     @property
     def is_carotid(self) -> bool:
         return self.labels == CAROTID_LABELS
+
+    @property
+    def channel_names(self) -> tuple[str, ...]:
+        return tuple(channel.name for channel in self.channels)
+
+    @property
+    def class_values(self) -> list[int]:
+        """The mask value of each of the network's classes."""
+        return [0, *sorted(self.labels)]
+
+    @property
+    def class_groups(self) -> dict[str, list[int]]:
+        """The network's classes in each label and region."""
+        groups = groups_of(self.labels, self.regions).items()
+        return {name: [self.class_values.index(v) for v in set(values)] for name, values in groups}
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -81,6 +102,8 @@ class ModelCard(_Part):
                 side > 0 and side % step == 0
                 for side, step in zip(recipe.window, network.divisor, strict=True)
             ),
+            # Instance norm needs more than one voxel at the coarsest stage.
+            f"the window must be larger than {network.divisor}": recipe.window != network.divisor,
             "the spacing must be positive": min(recipe.spacing_mm) > 0,
             "transpose and mirror_axes must name the axes 0, 1 and 2": (
                 sorted(recipe.transpose) == [0, 1, 2] and set(recipe.mirror_axes) <= {0, 1, 2}

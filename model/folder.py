@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,15 +11,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ValidationError
 from safetensors.numpy import save
 
 from model.atomic import replacing
 from model.card import ModelCard
 from model.errors import Refused
+from model.schemas import refusing_invalid
 
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "model.safetensors"
+DEFAULT_MODEL = "carotid"
 BUNDLED_DIR = Path(__file__).parent / "bundled"
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,17 @@ log = logging.getLogger(__name__)
 
 class UnknownModel(Refused):
     code = "unknown_model"
+
+    def __init__(self, name: object, available: Sequence[str]) -> None:
+        super().__init__(name, available)
+        self.available = list(available)
+
+    def __str__(self) -> str:
+        available = ", ".join(self.available) or "none"
+        return (
+            f"There is no model '{self.args[0]}' (available: {available});"
+            " name another, or make one with `python -m model.train` or `bisegmamba import`."
+        )
 
 
 @dataclass(frozen=True)
@@ -62,10 +74,7 @@ def find_model(name_or_dir: str | Path, models_dir: Path | None = None) -> Model
     path = named.get(name_or_dir) if isinstance(name_or_dir, str) else None
     path = path or Path(name_or_dir).expanduser()
     if not (path / CARD_FILE).is_file():
-        raise UnknownModel(
-            f"There is no model '{name_or_dir}' (available: {', '.join(named) or 'none'}); make one"
-            " with `python -m model.train` or `bisegmamba import`."
-        )
+        raise UnknownModel(name_or_dir, list(named))
     return _open(path)
 
 
@@ -92,18 +101,12 @@ def _named_folders(models_dir: Path | None) -> dict[str, Path]:
 
 def _open(path: Path) -> ModelFolder:
     path = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
+    what = f"The {CARD_FILE} of model '{path.name}'"
     try:
-        card = ModelCard.model_validate_json((path / CARD_FILE).read_text(encoding="utf-8-sig"))
+        with refusing_invalid(what):
+            card = ModelCard.model_validate_json((path / CARD_FILE).read_text(encoding="utf-8-sig"))
     except (OSError, UnicodeError) as error:
-        raise Refused(f"The {CARD_FILE} of model '{path.name}' cannot be read.") from error
-    except ValidationError as error:
-        problems = error.errors()
-        if any(problem["loc"] == ("format",) for problem in problems):
-            raise Refused(f"Model '{path.name}' needs a newer release of bisegmamba.") from error
-        where = ".".join(map(str, problems[0]["loc"])) or "its contents"
-        raise Refused(
-            f"The {CARD_FILE} of model '{path.name}' is not valid in {where}: {problems[0]['msg']}."
-        ) from error
+        raise Refused(f"{what} cannot be read.") from error
     if not (path / WEIGHTS_FILE).is_file():
         raise Refused(f"Model '{path.name}' has no {WEIGHTS_FILE}.")
     return ModelFolder(path.name, path, card)

@@ -16,8 +16,9 @@ from model.inference.engine import Engine
 from model.inference.predict import predict_labels, within_memory
 from model.inference.prepare import prepare
 from model.inference.restore import Prediction
-from model.loading import Source, choose_device, load_network, load_scan
-from model.report.measure import add_ranges, measure, summarise
+from model.loading import choose_device, load_network
+from model.reading import Source, load_scan
+from model.report.measure import add_ranges, measure
 from model.result import Result
 from model.scans.orientation import turn_for
 from model.scans.scan import Scan
@@ -48,7 +49,7 @@ class Segmenter:
         self.folder = folder
         self.device = choose_device(device)
         network = load_network(folder)
-        self.summary = summarise(folder)  # hashes the weights now, in case they are replaced later
+        self.weights_sha256 = folder.weights_sha256  # now, in case they are replaced later
         self.engine = Engine(network, folder.card.recipe.window, self.device)
         self._engine_lock = threading.Lock()
 
@@ -98,8 +99,7 @@ class Segmenter:
         turn = turn_for(scan.volume.affine, recipe.orientation)
         channels = [turn.apply(volume.voxels) for volume in scan.volumes]
         spacing_mm = turn.permute(scan.volume.spacing_zyx_mm)
-        values = self._class_values()
-        groups = [[values.index(value) for value in set(g)] for g in self.summary.groups.values()]
+        groups = list(self.folder.card.class_groups.values())
 
         def windows_done(share: float) -> None:
             start, end = STAGE_STARTS["predict"], STAGE_STARTS["measure"]
@@ -120,7 +120,7 @@ class Segmenter:
     def finish(self, predicted: Predicted, progress: Progress | None = None) -> Result:
         scan, prediction, seconds = predicted.scan, predicted.prediction, dict(predicted.seconds)
         with _stage("measure", seconds, progress):
-            voxels, values = np.ascontiguousarray(prediction.labels), self._class_values()
+            voxels, values = np.ascontiguousarray(prediction.labels), self.folder.card.class_values
             if values != list(range(len(values))):
                 voxels = np.array(values, np.min_scalar_type(values[-1]))[voxels]
             mask = Volume(voxels, scan.volume.affine)
@@ -128,10 +128,6 @@ class Segmenter:
             add_ranges(report, prediction.ranges, mask.voxel_ml)
         report.seconds = seconds
         return Result(report, scan, mask, Volume(prediction.uncertainty, mask.affine))
-
-    def _class_values(self) -> list[int]:
-        """The mask value of each of the network's classes."""
-        return [0, *sorted(self.folder.card.labels)]
 
 
 @contextmanager

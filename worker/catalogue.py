@@ -8,10 +8,7 @@ from model.folder import WEIGHTS_FILE, ModelFolder, UnknownModel, list_models
 def named_model(name: str, models_dir: Path) -> ModelFolder:
     models = {folder.name: folder for folder in list_models(models_dir)}
     if name not in models:
-        raise UnknownModel(
-            f"There is no model '{name}' (available: {', '.join(models) or 'none'}); name another,"
-            " or put one in the models folder with `python -m model.train` or `bisegmamba import`."
-        )
+        raise UnknownModel(name, list(models))
     return models[name]
 
 

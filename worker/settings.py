@@ -1,13 +1,14 @@
 """What a worker is told, by flags or `BISEGMAMBA_*` variables. The gateway adds to it."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from model.errors import Refused
-from model.folder import default_models_dir
+from model.folder import DEFAULT_MODEL, default_models_dir
+from model.kernels import ScanBackend
 
 PREFIX = "BISEGMAMBA_"
 
@@ -17,10 +18,10 @@ class WorkerSettings(BaseSettings):
 
     data_dir: Path = Path("data")
     models_dir: Path = Field(default_factory=default_models_dir)
-    default_model: str = "carotid"
+    default_model: str = DEFAULT_MODEL
     broker_url: str | None = Field(None, pattern=r"^rediss?://", repr=False)
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
-    scan_backend: Literal["auto", "mamba_ssm", "builtin"] = "auto"
+    scan_backend: ScanBackend = "auto"
     jobs_at_once: int | None = Field(None, ge=1, le=3)  # by default 3 on a GPU and 1 on the CPU
     heartbeat_timeout_s: PositiveFloat = 30
     stall_timeout_s: PositiveFloat = 1800

@@ -8,12 +8,11 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from model.report.exports import available
-from model.report.schema import MASK_FILE, REPORT_FILE, UNCERTAINTY_FILE, Report
+from model.report.schema import SAVED_FILES, Report
 from worker.jobs.heartbeat import read_beat
 from worker.jobs.record import Job, Problem, Status
 from worker.jobs.store import JobStore, NoSuchJob
 
-SAVED_FILES = {"mask": MASK_FILE, "report": REPORT_FILE, "uncertainty": UNCERTAINTY_FILE}
 _EXAMPLE_ID = "01a2c3e8f4b07c5d9e21a6f03b84d7c1"
 
 

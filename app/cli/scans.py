@@ -2,16 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from app.cli.options import ModelsDir, Series
 from model.errors import Refused
-
-if TYPE_CHECKING:
-    from model.card import ModelCard
-    from model.scans.scan import Scan
 
 
 def inspect(
@@ -38,8 +34,9 @@ def inspect(
         raise Refused(f"{save} already exists; pass --overwrite to replace it.")
     if model:
         from model.folder import find_model
+        from model.reading import load_scan
 
-        read = _read_for(find_model(model, models_dir).card, scan, series)
+        read = load_scan(scan, find_model(model, models_dir).card, series)
     else:
         read = read_scan(scan, series=series)
     if save:
@@ -57,17 +54,11 @@ def measure(
 ) -> None:
     """Print as JSON the report for an existing or corrected mask."""
     from model.folder import find_model
+    from model.reading import load_scan
     from model.report.measure import measure as measure_mask
     from model.scans.labels import read_labels
 
     folder = find_model(model, models_dir)
-    read = _read_for(folder.card, scan, series)
+    read = load_scan(scan, folder.card, series)
     labels = read_labels(mask, read.volume, folder.card.labels)
     print(measure_mask(labels, read, folder).model_dump_json(indent=2))
-
-
-def _read_for(card: "ModelCard", sources: list[Path], series: str | None) -> "Scan":
-    from model.scans.read import read_scan
-
-    names = [channel.name for channel in card.channels]
-    return read_scan(sources, series=series, channels=names, modality=card.channels[0].modality)

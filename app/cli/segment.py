@@ -6,6 +6,7 @@ from typing import Annotated, Literal, get_args
 from typer import Argument, Option
 
 from app.cli.options import ModelsDir, Series
+from model.kernels import ScanBackend
 
 Format = Literal["report_html", "seg_nrrd", "dicom_seg", "dicom_sr", "all"]
 
@@ -37,7 +38,7 @@ def segment(
         Option(envvar="BISEGMAMBA_DEVICE", help="cpu, cuda or cuda:N; else a GPU if there is one."),
     ] = None,
     scan_backend: Annotated[
-        Literal["auto", "mamba_ssm", "builtin"],
+        ScanBackend,
         Option(envvar="BISEGMAMBA_SCAN_BACKEND", help="What runs the Mamba scan."),
     ] = "auto",
     models_dir: ModelsDir = None,

@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
+from app.cli.options import ModelsDir
 from model.errors import Refused
 
 DataDir = Annotated[Path | None, typer.Option(help="Where jobs are kept.", show_default="./data")]
-ModelsDir = Annotated[Path | None, typer.Option(help="Installed models.", show_default="./models")]
 Device = Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.", show_default="auto")]
 
 

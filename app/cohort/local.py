@@ -8,14 +8,12 @@ from app.cohort.backend import Model, Progress
 from app.cohort.case import Case
 from app.cohort.faults import Stopped
 from model.errors import Refused
-from model.folder import find_model
+from model.folder import DEFAULT_MODEL, find_model
+from model.kernels import ScanBackend
 from model.scans.scan import Scan
 
 if TYPE_CHECKING:
-    from model.kernels.backend import ScanBackend
     from model.segmenter import Segmenter
-
-DEFAULT_MODEL = "carotid"
 
 
 class Local:
@@ -26,10 +24,10 @@ class Local:
         model: str | None,
         models_dir: Path | None,
         device: str | None,
-        scan_backend: "ScanBackend",
+        scan_backend: ScanBackend,
     ) -> None:
         self._folder = folder = find_model(model or DEFAULT_MODEL, models_dir)
-        channels = tuple(channel.name for channel in folder.card.channels)
+        channels = folder.card.channel_names
         self.model = Model(folder.name, folder.weights_sha256, channels, folder.card.synthetic)
         self._device, self._scan_backend = device, scan_backend
         self._segmenter: Segmenter | None = None

@@ -8,9 +8,8 @@ from app.cohort.case import Case, text_sha256
 from app.cohort.client import Client, Upload
 from app.cohort.faults import Stopped
 from model.errors import Refused
-from model.report.schema import MASK_FILE, REPORT_FILE, UNCERTAINTY_FILE
+from model.report.schema import SAVED_FILES
 
-_DOWNLOADS = {"mask": MASK_FILE, "uncertainty": UNCERTAINTY_FILE, "report": REPORT_FILE}
 _UNFINISHED = ("queued", "running")
 _UPLOAD_SHARE = 0.2
 
@@ -49,7 +48,7 @@ class Remote:
         if job["result"]["model"]["sha256"] != self.model.sha256:
             raise Stopped(f"The service's weights for '{self.model.name}' changed during the run.")
         folder.mkdir()
-        for link, name in _DOWNLOADS.items():
+        for link, name in SAVED_FILES.items():
             (folder / name).write_bytes(call("GET", f"/jobs/{job['id']}/{link}").content)
 
     def _submission(self, case: Case, progress: Progress) -> dict[str, Any]:

@@ -11,10 +11,11 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from model.kernels import ScanBackend
+
 log = logging.getLogger(__name__)
 
 FastPath = Literal["triton", "mamba_ssm"]
-ScanBackend = Literal["auto", "mamba_ssm", "builtin"]
 
 FAST_PATHS: frozenset[FastPath] = frozenset({"triton", "mamba_ssm"})
 _allowed: ContextVar[frozenset[FastPath]] = ContextVar("allowed", default=FAST_PATHS)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from model.errors import Refused
+from model.errors import Refused, listed
 from model.network.bisegmamba import BiSegMamba
 from model.network.config import PRESETS, Direction, LocalBlock, NetworkConfig, Preset
 
@@ -91,18 +91,13 @@ def from_authors_state(preset: Preset, state: Mapping[str, Any]) -> BiSegMamba:
         "has unknown": theirs.keys() - ours,
         "has the wrong shape for": misshapen,
     }
-    if named := [f"{fault} {_listed(keys)}" for fault, keys in faults.items() if keys]:
+    if named := [f"{fault} {listed(sorted(keys))}" for fault, keys in faults.items() if keys]:
         raise Refused(
             f"The checkpoint does not fit the {preset} network: it {'; it '.join(named)}."
         )
     for key, value in ours.items():
         value.copy_(theirs[key].detach().reshape(value.shape))
     return network.eval()
-
-
-def _listed(keys: set[str]) -> str:
-    more = f" and {len(keys) - 5} more" if len(keys) > 5 else ""
-    return ", ".join(sorted(keys)[:5]) + more
 
 
 def _revealed(preset: NetworkConfig, state: Mapping[str, Tensor]) -> NetworkConfig:

@@ -54,7 +54,7 @@ def summarise(folder: ModelFolder) -> ModelSummary:
         name=folder.name,
         sha256=folder.weights_sha256,
         synthetic=card.synthetic,
-        channels=tuple(channel.name for channel in card.channels),
+        channels=card.channel_names,
         labels=card.labels,
         regions=card.regions,
     )

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from model.errors import Refused
 from model.report.schema import MASK_FILE, REPORT_FILE, UNCERTAINTY_FILE, Report
 from model.scans.labels import read_labels
 from model.scans.read import read_scan
 from model.scans.scan import Scan, ScanFile
 from model.scans.volume import Volume
+from model.schemas import refusing_invalid
 
 
 @dataclass
@@ -47,7 +45,5 @@ class SavedResult:
 
 
 def read_report(path: Path) -> Report:
-    try:
+    with refusing_invalid(path):
         return Report.model_validate_json(path.read_bytes())
-    except ValidationError as error:
-        raise Refused(f"{path} is damaged, or needs a newer release of bisegmamba.") from error

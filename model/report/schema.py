@@ -4,11 +4,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from model.card import Regions, groups_of
 from model.report.carotid.schema import CarotidReport
 
 MASK_FILE = "mask.nii.gz"
 UNCERTAINTY_FILE = "uncertainty.nii.gz"
 REPORT_FILE = "report.json"
+SAVED_FILES = {"mask": MASK_FILE, "report": REPORT_FILE, "uncertainty": UNCERTAINTY_FILE}
 
 
 class ModelSummary(BaseModel):
@@ -19,12 +21,11 @@ class ModelSummary(BaseModel):
     synthetic: bool  # trained on phantoms, so not for real scans
     channels: tuple[str, ...]
     labels: dict[int, str]
-    regions: dict[str, tuple[int, ...]] = {}
+    regions: Regions = {}
 
     @property
-    def groups(self) -> dict[str, tuple[int, ...]]:
-        """Everything that gets a volume, with its mask values: labels, then regions."""
-        return {name: (value,) for value, name in sorted(self.labels.items())} | self.regions
+    def groups(self) -> Regions:
+        return groups_of(self.labels, self.regions)
 
     @property
     def file_note(self) -> str:

@@ -2,11 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
 from model.errors import Refused
+from model.kernels import ScanBackend
 from model.network.config import Direction, Fusion, LocalBlock, Preset, Size
 from model.train.options import Mirror, Options
 from model.train.run import OptimiserName, Precision
@@ -35,7 +36,7 @@ def main(
     check: Annotated[bool, flag(RUN, "Only check the dataset and plan.", "--check")] = False,
     device: Annotated[str | None, flag(RUN, "cpu, cuda or cuda:N. Default: a GPU if any.")] = None,
     scan_backend: Annotated[
-        Literal["auto", "mamba_ssm", "builtin"],
+        ScanBackend,
         flag(RUN, "auto takes mamba-ssm if it is installed.", envvar="BISEGMAMBA_SCAN_BACKEND"),
     ] = "auto",
     seed: Annotated[int | None, flag(RUN, "For the split, weights and patches.", min=0)] = None,

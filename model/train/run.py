@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from model.atomic import replacing
 from model.card import ModelCard
-from model.errors import Refused
+from model.schemas import refusing_invalid
 
 OptimiserName = Literal["sgd", "adamw", "muon"]
 Precision = Literal["mixed", "float32"]
@@ -96,11 +96,5 @@ class Run:
             draft.write_text(plan.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
     def load_plan(self) -> Plan:
-        try:
+        with refusing_invalid(self.plan_file):
             return Plan.model_validate_json(self.plan_file.read_bytes())
-        except ValidationError as error:
-            if any(problem["loc"][-1:] == ("format",) for problem in error.errors()):
-                raise Refused(
-                    f"The run in {self.out} needs a newer release of bisegmamba."
-                ) from error
-            raise Refused(f"{self.plan_file} is damaged.") from error

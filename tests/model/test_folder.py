@@ -68,6 +68,7 @@ def test_saving_overwrites_only_when_told_and_spares_other_files(folder):
         ({"regions": {"vessel": [1]}}, "different names"),
         ({"channels": []}, "needs a channel"),
         ({"recipe": {"window": [33, 32, 32]}}, "multiple of"),
+        ({"recipe": {"window": [16, 16, 16]}}, "larger than"),
         ({"recipe": {"spacing_mm": [0, 1, 1]}}, "positive"),
         ({"recipe": {"mirror_axes": [3]}}, "axes 0, 1 and 2"),
         ({"recipe": {"windwo": [32, 32, 32]}}, "recipe.windwo"),

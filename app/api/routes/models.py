@@ -66,7 +66,7 @@ def _view(folder: ModelFolder) -> ModelView:
         description=card.description,
         sha256=_hashes[version],
         synthetic=card.synthetic,
-        channels=[channel.name for channel in card.channels],
+        channels=list(card.channel_names),
         modalities=[channel.modality for channel in card.channels],
         labels=card.labels,
         licence=card.licence,

@@ -8,9 +8,8 @@ from fastapi.responses import FileResponse
 
 from app.api.errors import ApiError, documented
 from app.api.gateway import Gateway, JobId, TheGateway
-from app.api.views import SAVED_FILES
 from model.report.exports import EXPORTS, available
-from model.report.schema import Report
+from model.report.schema import SAVED_FILES, Report
 from worker.jobs.record import Status
 from worker.jobs.store import NoSuchJob
 

@@ -13,7 +13,7 @@ from app.api.errors import ApiError, documented
 from app.api.gateway import Gateway, JobId, TheGateway
 from app.api.upload import MAX_TEXT_BYTES, Upload, receive, receive_choices
 from app.api.views import JobView, view
-from model.folder import UnknownModel, list_models
+from model.folder import UnknownModel
 from worker.catalogue import named_model
 from worker.jobs.record import Job
 from worker.jobs.store import INPUT_DIR, NoSuchJob, input_path
@@ -129,8 +129,7 @@ def _enqueue(
     try:
         folder = named_model(model, gateway.settings.models_dir)
     except UnknownModel as error:
-        models = [folder.name for folder in list_models(gateway.settings.models_dir)]
-        raise ApiError(422, error.code, str(error), models=models) from None
+        raise ApiError(422, error.code, str(error), models=error.available) from None
     wanted = Job(name=_title(names), model=model, synthetic=folder.card.synthetic, **rest)
     job = gateway.store.add(wanted, draft, names)
     if job.fingerprint != wanted.fingerprint:

@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from model.errors import Refused
+from model.schemas import refusing_invalid
 
 
 class Listed(BaseModel):
@@ -46,12 +47,8 @@ def read_description(root: Path) -> Description:
     path = root / "dataset.json"
     if not path.exists():
         return Description()
-    try:
+    with refusing_invalid(path):
         return Description.model_validate(read_json(path))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"])) or "its contents"
-        raise Refused(f"{path} is not valid in {where}: {problem['msg']}.") from error
 
 
 def read_json(path: Path) -> Any:

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from model.card import ModelCard
-from model.errors import Refused
+from model.errors import Refused, listed
 from model.scans.volume import Volume
 from model.train.evaluate.conventions import RULES, Convention, Rules
 from model.train.evaluate.metrics import Mask
 from model.train.evaluate.naming import find_naming
-from model.train.evaluate.pairing import listed, pair_masks
+from model.train.evaluate.pairing import pair_masks
 from model.train.evaluate.reading import Values, comparable, read_pair
 from model.train.evaluate.scores import Evaluation, Score, score, spread, summarise
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from model.errors import Refused
+from model.errors import Refused, listed
 from model.report.schema import MASK_FILE
 from model.scans.names import VOLUME_SUFFIX, mask_stem
 from model.scans.sources import walk
@@ -33,10 +33,6 @@ def pair_masks(
             " list them with --cases."
         )
     return pairs, list(predicted) if cases is None else []
-
-
-def listed(cases: list[str]) -> str:
-    return ", ".join(cases[:5]) + (f" and {len(cases) - 5} more" if len(cases) > 5 else "")
 
 
 def _masks_in(folder: Path) -> dict[str, Path]:

@@ -42,18 +42,16 @@ def score_volumes(
     network: BiSegMamba, card: ModelCard, cache: Cache, cases: Iterable[str], device: torch.device
 ) -> Validation:
     """Mean Dice on each case's own grid, predicted exactly as it would be when served."""
-    class_of = {value: index for index, value in enumerate(sorted(card.labels), start=1)}
-    regions = {name: (value,) for value, name in card.labels.items()} | card.regions
+    groups = card.class_groups
     engine = Engine(network.eval(), card.recipe.window, device)
 
     def score(case: str, store: torch.device) -> list[float | None]:
         channels, truth, spacing_mm = cache.original(case)
         prepared = prepare(list(channels), spacing_mm, card.recipe, store)
         predicted = predict_labels(engine, prepared, card.recipe).labels * (truth != IGNORED)
-        members = ([class_of[value] for value in values] for values in regions.values())
-        return [dice(np.isin(predicted, m), np.isin(truth, m)) for m in members]
+        return [dice(np.isin(predicted, m), np.isin(truth, m)) for m in groups.values()]
 
     scores = [within_memory(engine, partial(score, case)) for case in cases]
     defined = ([one for one in row if one is not None] for row in zip(*scores, strict=True))
     means = [round(fmean(row), 4) if row else None for row in defined]
-    return Validation(cases=len(scores), dice=dict(zip(regions, means, strict=True)))
+    return Validation(cases=len(scores), dice=dict(zip(groups, means, strict=True)))

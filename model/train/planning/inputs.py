@@ -65,7 +65,7 @@ def inherited_recipe(base: ModelCard, channels: Sequence[Channel]) -> Recipe:
 
 def places_in(base: ModelCard, channels: Sequence[Channel]) -> list[int]:
     """Which of the model's inputs each channel is: by name if all names match, else in order."""
-    known = [channel.name for channel in base.channels]
+    known = base.channel_names
     named = [channel_in(channel.name, known) for channel in channels]
     if set(named) != set(known):
         return list(range(len(channels)))

@@ -26,7 +26,7 @@ def test_a_plan_of_format_1_opens(tmp_path):
     ("text", "cause"),
     [
         (json.dumps(json.loads(FORMAT_1) | {"format": 2, "new": 1}), "needs a newer release"),
-        (FORMAT_1[:100], "is damaged"),
+        (FORMAT_1[:100], "is not valid"),
     ],
     ids=["newer", "cut short"],
 )

@@ -1,0 +1,21 @@
+"""Saying why a JSON file does not fit its pydantic schema."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+
+from model.errors import Refused
+
+
+@contextmanager
+def refusing_invalid(what: object) -> Iterator[None]:
+    """Whatever else is wrong with a file of a later `format` is only to be expected."""
+    try:
+        yield
+    except ValidationError as error:
+        problems = error.errors()
+        if any(problem["loc"][-1:] == ("format",) for problem in problems):
+            raise Refused(f"{what} needs a newer release of bisegmamba.") from error
+        where = ".".join(map(str, problems[0]["loc"])) or "its contents"
+        raise Refused(f"{what} is not valid in {where}: {problems[0]['msg']}.") from error
