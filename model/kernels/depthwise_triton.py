@@ -8,10 +8,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from model.kernels.tiles_triton import (
-    MAX_GRID,
-    cdiv,
-)
+from model.kernels.tiles_triton import MAX_GRID, cdiv
 
 LINES, BLOCK, PLANES = 8, 512, 4
 

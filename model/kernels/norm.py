@@ -19,14 +19,14 @@ def normalise(x: Map, act: Activation = "none", affine: Affine | None = None) ->
         from model.kernels import norm_triton
 
         return norm_triton.normalise(x, act, affine)
-    x = _settled(x) if x.pending else x
+    x = _settled(x, summed=True) if x.pending else x
     norm = fold(plane_sums(x.raw) if x.sums is None else x.sums, x.voxels, affine)
     return Lazy(x.raw, norm, act)
 
 
 def realise(x: Map) -> Tensor:
     x = lazy(x)
-    return _settled(x).raw if x.pending else x.raw
+    return _settled(x, summed=False).raw if x.pending else x.raw
 
 
 def add(x: Map, y: Map, act: Activation = "none") -> Tensor:
@@ -35,8 +35,11 @@ def add(x: Map, y: Map, act: Activation = "none") -> Tensor:
         from model.kernels import norm_triton
 
         return norm_triton.realise(lazy(x), plus=lazy(y), act=act)
-    maps = lazy(x), lazy(y)
-    return by_slabs(lambda a, b: activate(a + b, act, inplace=True), maps, maps[0].channels).raw
+
+    def compute(a: Tensor, b: Tensor) -> Tensor:
+        return activate(a + b, act, inplace=True)
+
+    return by_slabs(compute, [lazy(x), lazy(y)], lazy(x).channels, summed=False).raw
 
 
 def mean(x: Tensor) -> Tensor:
@@ -61,5 +64,5 @@ def fold(sums: Tensor, count: int, affine: Affine | None) -> Tensor:
     return torch.stack([scale, bias - average * scale], 1).float()
 
 
-def _settled(x: Lazy) -> Lazy:
-    return by_slabs(lambda value: value, [x], x.channels)
+def _settled(x: Lazy, summed: bool) -> Lazy:
+    return by_slabs(lambda value: value, [x], x.channels, summed=summed)

@@ -9,10 +9,7 @@ from torch import Tensor
 
 from model.kernels.lazy import Activation, Lazy
 from model.kernels.norm_triton import Tiling, fold, realise, sums_of
-from model.kernels.tiles_triton import (
-    apply_norm,
-    store_pair,
-)
+from model.kernels.tiles_triton import apply_norm, store_pair
 
 
 class NormAct(torch.autograd.Function):

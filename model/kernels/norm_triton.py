@@ -8,12 +8,7 @@ import triton.language as tl
 from torch import Tensor
 
 from model.kernels.lazy import Activation, Affine, Lazy, Triple
-from model.kernels.tiles_triton import (
-    apply_norm,
-    cdiv,
-    pow2,
-    store_pair,
-)
+from model.kernels.tiles_triton import apply_norm, cdiv, pow2, store_pair
 
 
 def normalise(x: Lazy, act: Activation, affine: Affine | None) -> Lazy:

@@ -6,14 +6,7 @@ import triton.language as tl
 from torch import Tensor
 
 from model.kernels.lazy import Lazy, Triple
-from model.kernels.tiles_triton import (
-    MAX_OFFSET,
-    apply_norm,
-    cdiv,
-    load_matrix,
-    pow2,
-    store_pair,
-)
+from model.kernels.tiles_triton import MAX_OFFSET, apply_norm, cdiv, load_matrix, pow2, store_pair
 
 ROWS = 64
 

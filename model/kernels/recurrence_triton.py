@@ -7,9 +7,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from model.kernels.tiles_triton import (
-    cdiv,
-)
+from model.kernels.tiles_triton import cdiv
 
 ROWS, COLS = 8, 8
 

@@ -6,9 +6,7 @@ import triton.language as tl
 from torch import Tensor
 
 from model.kernels.recurrence_triton import block_states, load_rows
-from model.kernels.tiles_triton import (
-    cdiv,
-)
+from model.kernels.tiles_triton import cdiv
 
 
 def causal_conv(xz: Tensor, order: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -24,11 +24,12 @@ def by_slabs(
     widest: int,
     halo: int = 0,
     stride: int = 1,
+    summed: bool = True,
 ) -> Lazy:
     """`compute` takes the maps' values and gives planes; `halo` and `stride` are along depth.
 
     It holds up to `widest` values for each input voxel. With a halo, it also takes the depth
-    `padding` that is left for it to add.
+    `padding` that is left for it to add. The result is `summed` for a norm that may follow.
     """
     first = maps[0].raw
     depth = first.shape[1]
@@ -49,9 +50,10 @@ def by_slabs(
             out = empty((batch, ceil(count * depth / step), *rest), planes.dtype)
         out[:, done : done + planes.shape[1]] = planes
         done += planes.shape[1]
-        sums.append(plane_sums(planes))
+        if summed:
+            sums.append(plane_sums(planes))
     assert out is not None
-    return Lazy(out, sums=torch.cat(sums, 1))
+    return Lazy(out, sums=torch.cat(sums, 1) if summed else None)
 
 
 def _whole(x: Lazy) -> Tensor:

@@ -6,13 +6,7 @@ import triton.language as tl
 from torch import Tensor
 
 from model.kernels.lazy import Lazy
-from model.kernels.tiles_triton import (
-    MAX_OFFSET,
-    cdiv,
-    load_matrix,
-    pow2,
-    store_pair,
-)
+from model.kernels.tiles_triton import MAX_OFFSET, cdiv, load_matrix, pow2, store_pair
 
 ROWS, STEPS = 64, 32
 
