@@ -11,6 +11,7 @@ from model.errors import Refused
 from model.inference.recipe import CtNormalisation
 from model.scans.orientation import turn_for
 from model.scans.scan import Scan
+from model.scans.values import has_air, sparse_sample
 
 # How far past the training data's range a scan may lie before it is worth a warning.
 COARSER = 1.25
@@ -18,10 +19,7 @@ FINER = 2
 EXTENT = 2
 CT_DEVIATIONS = 1.5
 
-AIR_HU = (-1100, -900)
-LEAST_AIR_IN_A_CT = 0.02
 LEAST_CT_SPAN_HU = 50
-SAMPLES_PER_AXIS = 64
 
 
 class WrongModality(Refused):
@@ -79,15 +77,14 @@ def _unlike_geometry(scan: Scan, card: ModelCard) -> Iterator[str]:
 
 
 def _unlike_modality(voxels: NDArray[Any], modality: str) -> str | None:
-    sample = voxels[tuple(slice(None, None, -(-side // SAMPLES_PER_AXIS)) for side in voxels.shape)]
+    sample = sparse_sample(voxels)
     low, high = float(sample.min()), float(sample.max())
     if modality == "CT" and (low >= 0 or high - low < LEAST_CT_SPAN_HU):
         return (
             f"The scan's values run from about {low:.4g} to {high:.4g}, which does not look like"
             " the Hounsfield units of the CT scans this model was trained on."
         )
-    air = np.mean((sample >= AIR_HU[0]) & (sample <= AIR_HU[1]))
-    if modality not in ("CT", "unknown") and air >= LEAST_AIR_IN_A_CT:
+    if modality not in ("CT", "unknown") and has_air(sample):
         return f"The scan looks like a CT, but this model was trained on {modality}."
     return None
 

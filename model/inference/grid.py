@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from model.errors import Refused
 from model.inference.recipe import Recipe
 from model.network.config import Triple
+from model.scans.boxes import Box
 from model.scans.limits import check_voxels
-
-Box = tuple[slice, ...]
 
 ANISOTROPY = 3  # nnU-Net's ratio of voxel sides, past which slices are resampled one by one
 # File formats keep a spacing to different precisions, and that must not tip any decision.

@@ -20,7 +20,6 @@ HALF = 0.5 - 1e-6  # of a voxel, whichever way it was rounded
 @dataclass(frozen=True)
 class Prepared:
     image: Tensor  # [C, Z, Y, X] float32
-    outside: Tensor | None  # [Z, Y, X] bool: what masked normalisation zeroed
     grid: Grid
 
 
@@ -34,17 +33,13 @@ def prepare(
     grid = plan_grid(channels, spacing_zyx_mm, recipe)
     image = _as_float32([grid.crop(channel) for channel in channels], torch.device(device))
 
-    outside = resampled_outside = None
-    if any(scheme.masked for scheme in recipe.normalisation):
-        outside = _outside(image)
-        resampled_outside = ~_resample_mask(~outside, grid)
-
+    outside = _outside(image) if any(scheme.masked for scheme in recipe.normalisation) else None
     if recipe.normalise_first:
         _normalise_(image, recipe, outside)
     image = resample(image, grid.shape, "cubic", grid.separate_axis)
     if not recipe.normalise_first:
-        _normalise_(image, recipe, resampled_outside)
-    return Prepared(image, resampled_outside, grid)
+        _normalise_(image, recipe, None if outside is None else ~_resample_mask(~outside, grid))
+    return Prepared(image, grid)
 
 
 def prepare_labels(labels: NDArray[np.integer[Any]], prepared: Prepared) -> Tensor:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from model.scans.boxes import Box, box_around
 from model.scans.volume import Volume
 
 MAX_VOXELS = 12_000_000
@@ -22,7 +23,7 @@ MARGIN_MM = 60  # from one carotid this reaches the other, so a missed side stay
 class Grid:
     """Each preview voxel stands for one block of the scan's voxels inside `box_zyx`."""
 
-    box_zyx: tuple[slice, ...]
+    box_zyx: Box
     block_zyx: tuple[int, ...]
     affine: NDArray[np.float64]
 
@@ -31,9 +32,9 @@ def preview_grid(mask: Volume) -> Grid:
     shape = np.array(mask.voxels.shape)
     spacing_mm = np.array(mask.spacing_zyx_mm)
     start, stop = np.zeros(3, int), shape
-    if not _fits(shape) and (bounds := _bounds(mask.voxels)) is not None:
-        margin = np.ceil(MARGIN_MM / spacing_mm).astype(int)
-        start, stop = np.maximum(bounds[0] - margin, 0), np.minimum(bounds[1] + margin, shape)
+    margins = np.ceil(MARGIN_MM / spacing_mm).astype(int).tolist()
+    if not _fits(shape) and (box := box_around([mask.voxels], margins)):
+        start, stop = np.array([(side.start, side.stop) for side in box]).T
 
     size = stop - start
     block = -(-size // MAX_SIDE)
@@ -88,15 +89,6 @@ def _votes(chosen: NDArray[np.bool_]) -> NDArray[np.uint16]:
 
 def _fits(shape: NDArray[np.int_]) -> bool:
     return bool(shape.prod() <= MAX_VOXELS and shape.max() <= MAX_SIDE)
-
-
-def _bounds(labels: NDArray[Any]) -> NDArray[np.int_] | None:
-    """[start, stop] by [z, y, x] of what is labelled."""
-    from_above = labels.max(0)
-    if not from_above.any():
-        return None
-    used = map(np.flatnonzero, (labels.max((1, 2)), from_above.max(1), from_above.max(0)))
-    return np.array([(indices[0], indices[-1] + 1) for indices in used]).T
 
 
 def _blocks(voxels: NDArray[Any], grid: Grid) -> Iterator[NDArray[Any]]:

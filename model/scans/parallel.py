@@ -1,4 +1,4 @@
-"""Threads for decoding and resampling. Processes are no choice: a Celery child may start none."""
+"""Threads for decoding and resampling, whose libraries release the GIL."""
 
 import os
 from collections.abc import Callable, Iterable

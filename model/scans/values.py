@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 AIR_HU = -1000
 
+_AIR_RANGE_HU = (-1100, -800)
+_LEAST_AIR_SHARE = 0.02
+_SAMPLES_PER_AXIS = 64
 _FAT_HU = -50
 _INT16 = np.iinfo(np.int16)
 
@@ -58,3 +61,14 @@ def fill_non_finite(voxels: NDArray[Any], modality: str | None) -> list[str]:
     voxels[missing] = 0
     voxels[missing] = fill = background(float(voxels.min()), modality)
     return [f"{np.count_nonzero(missing):,} voxels were NaN or infinite, and were set to {fill:g}."]
+
+
+def sparse_sample(voxels: NDArray[Any]) -> NDArray[Any]:
+    """Voxels from all over a volume, few enough to cost nothing."""
+    return voxels[tuple(slice(None, None, -(-side // _SAMPLES_PER_AXIS)) for side in voxels.shape)]
+
+
+def has_air(voxels: NDArray[Any]) -> bool:
+    """Whether it has values that only Hounsfield units explain."""
+    sample, (low, high) = sparse_sample(voxels), _AIR_RANGE_HU
+    return bool(np.mean((sample > low) & (sample < high)) > _LEAST_AIR_SHARE)

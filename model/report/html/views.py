@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from model.report.carotid.schema import Position
 from model.report.html.paint import ANGIOGRAM_WINDOW_HU, Window, paint, window_for
+from model.scans.boxes import box_around
 from model.scans.orientation import turn_for
 from model.scans.volume import Volume
 
@@ -60,22 +61,16 @@ def projections(scan: Volume, mask: Volume, marks_mm: list[Position]) -> list[Vi
 
 def _surroundings(scan: Volume, mask: Volume) -> tuple[Volume, Volume, list[NDArray[Any]]]:
     """Both turned to LPS and cropped around the mask, with its voxel count in every plane."""
-    turn = turn_for(scan.affine, "lps")
-    labelled = turn.apply(mask.voxels != 0)
-    scan, mask = turn.apply_to_volume(scan), turn.apply_to_volume(mask)
-    box = []
-    for others, side_mm in zip(((1, 2), (0, 2), (0, 1)), scan.spacing_zyx_mm, strict=True):
-        used, margin = np.flatnonzero(labelled.any(others)), round(_MARGIN_MM / side_mm)
-        box.append(
-            slice(max(used[0] - margin, 0), used[-1] + margin + 1) if len(used) else slice(0, None)
-        )
-        labelled = labelled[(slice(None),) * (len(box) - 1) + (box[-1],)]
+    margins = [round(_MARGIN_MM / side_mm) for side_mm in mask.spacing_zyx_mm]
+    box = box_around([mask.voxels], margins) or tuple(map(slice, (0, 0, 0), mask.voxels.shape))
     affine = scan.affine.copy()
     affine[:3, 3] = apply_affine(affine, [side.start for side in reversed(box)])
-    counts = [labelled.sum(others) for others in ((1, 2), (0, 2), (0, 1))]
+    turn = turn_for(affine, "lps")
+    scan, mask = (turn.apply_to_volume(Volume(each.voxels[box], affine)) for each in (scan, mask))
+    counts = [np.count_nonzero(mask.voxels, others) for others in ((1, 2), (0, 2), (0, 1))]
     if not counts[0].any():
         counts = [np.arange(len(count)) == len(count) // 2 for count in counts]
-    return Volume(scan.voxels[*box], affine), Volume(mask.voxels[*box], affine), counts
+    return scan, mask, counts
 
 
 def _view(

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model.errors import Refused
+from model.scans.boxes import box_around
 from model.scans.geometry import same_grid
 from model.scans.labels import read_labels
 from model.scans.volume import Volume
@@ -37,10 +38,8 @@ def _read(path: Path, names: dict[int, str], onto: Volume | None = None) -> Volu
 
 def comparable(predicted: Values, true: Values, naming: Naming) -> tuple[Values, Values]:
     """Cropped to what either labels, numbered alike, and without voxels that are to be ignored."""
-    for axis, others in enumerate(((1, 2), (0, 2), (0, 1))):
-        used = np.flatnonzero(predicted.max(others) | true.max(others))
-        box = (slice(None),) * axis + (slice(used[0], used[-1] + 1) if len(used) else slice(1),)
-        predicted, true = predicted[box], true[box]
+    box = box_around([predicted, true]) or (slice(1),) * 3
+    predicted, true = predicted[box], true[box]
     if naming.ignored:
         known = true != naming.ignored
         predicted, true = predicted * known, true * known

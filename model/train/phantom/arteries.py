@@ -11,7 +11,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial import KDTree
 
-from model.train.phantom.geometry import STEP_MM, Curve, Floats
+from model.report.carotid.geometry import Floats
+from model.train.phantom.geometry import STEP_MM, Curve
 
 Condition = Literal["healthy", "plaque", "near_occlusion", "occlusion"]
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.interpolate import CubicSpline
 
-Floats = NDArray[np.floating[Any]]
+from model.report.carotid.geometry import Floats, arc_mm, unit
 
 STEP_MM = 0.05  # between the samples of a curve
 _PIECE = 40  # samples of a curve searched at a time
@@ -62,13 +62,13 @@ class Curve:
     @classmethod
     def through(cls, knots: ArrayLike, facing: ArrayLike = (1, 0, 0)) -> "Curve":
         """A spline through `knots`, whose `u` is as close to `facing` as it can be."""
-        chords = _lengths(np.asarray(knots))
+        chords = arc_mm(np.asarray(knots))
         spline = CubicSpline(chords, knots, bc_type="natural")
         dense = np.linspace(0, chords[-1], 2000)
-        arc = _lengths(spline(dense))
+        arc = arc_mm(spline(dense))
         even = np.interp(np.arange(0, arc[-1], STEP_MM), arc, dense)
-        tangent = _unit(spline(even, 1))
-        v = _unit(np.cross(tangent, np.asarray(facing)))
+        tangent = unit(spline(even, 1))
+        v = unit(np.cross(tangent, np.asarray(facing)))
         return cls(spline(even), tangent, np.cross(v, tangent), v)
 
     @property
@@ -129,11 +129,3 @@ def draw_column(
         for i, axis in enumerate((grid.x[columns], grid.y[rows]))
     )
     np.copyto(image[:, rows, columns], image.dtype.type(value), where=x[:, None] < 1 - y[..., None])
-
-
-def _lengths(points: Floats) -> Floats:
-    return np.append(0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum())
-
-
-def _unit(vectors: Floats) -> Floats:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

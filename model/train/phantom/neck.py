@@ -6,8 +6,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from model.report.carotid.geometry import Floats
 from model.train.phantom.arteries import WALL_MM, Carotid
-from model.train.phantom.geometry import Curve, Floats, Grid, draw_column, tube
+from model.train.phantom.geometry import Curve, Grid, draw_column, tube
 
 AIR_HU = -1000
 

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from model.inference.grid import crop_box
 from model.inference.recipe import CtNormalisation, ZScore
 from model.scans.scan import Scan
+from model.scans.values import has_air
 
 MAX_POOLED_SAMPLES = 100_000  # of a case
 MAX_LABEL_SAMPLES = 2_000
 CLIP_MARGIN = 0.1  # of the range, so that a label's extremes differ from what lies beyond them
 MASK_BELOW_SIZE_RATIO = 0.75
-AIR_HU = -800
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Fingerprint:
     cropped_shape: tuple[int, ...]
     samples: NDArray[Any]  # [channel, sample]: every tenth labelled voxel
     labels: dict[int, LabelPrint]
-    has_air: tuple[bool, ...]  # by channel: values that only Hounsfield units explain
+    has_air: tuple[bool, ...]  # by channel
     modality: str | None
     patient: str | None  # a hash of DICOM's id
 
@@ -74,15 +74,10 @@ def fingerprint(scan: Scan, labels: NDArray[Any], ignored: int | None = None) ->
         tuple(side.stop - side.start for side in crop_box(channels)),
         sample(every(labelled, 10, MAX_POOLED_SAMPLES)),
         by_value,
-        tuple(_has_air(channel) for channel in channels),
+        tuple(has_air(channel) for channel in channels),
         scan.modality,
         sha256(patient.encode()).hexdigest() if patient else None,
     )
-
-
-def _has_air(channel: NDArray[Any]) -> bool:
-    sparse = channel[::4, ::4, ::4]
-    return bool(np.mean((sparse > -1100) & (sparse < AIR_HU)) > 0.02)
 
 
 def modality_named(channel: str) -> str | None:

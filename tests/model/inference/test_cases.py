@@ -61,7 +61,7 @@ def test_nnunet_preprocessing_and_export(cases, name):
     assert [[span.start, span.stop] for span in prepared.grid.box] == case["bbox"].tolist()
     np.testing.assert_allclose(prepared.image, case["preprocessed"], rtol=0, atol=1e-4)
     if case["use_mask"]:
-        np.testing.assert_array_equal(~prepared.outside, case["inside"])
+        np.testing.assert_array_equal(prepared.image.any(0), case["inside"])
     labels = prepare_labels(case["label"], prepared).numpy()
     assert np.mean(labels != case["label_resampled"].clip(0)) <= 1e-3
     assert np.mean(exported(case, prepared) != case["mask"]) <= 1e-3

@@ -1,0 +1,23 @@
+"""The box around what an array holds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Box = tuple[slice, ...]
+
+
+def box_around(masks: Sequence[NDArray[Any]], margins: Sequence[int] = (0, 0, 0)) -> Box | None:
+    """Around every labelled voxel of masks on one grid, and `margins` voxels more within it.
+
+    None if nothing is labelled. Each axis narrows the search along the next.
+    """
+    box: Box = ()
+    for others, side, margin in zip(((1, 2), (0, 2), (0, 1)), masks[0].shape, margins, strict=True):
+        (used,) = np.any([mask[box].max(others) for mask in masks], axis=0).nonzero()
+        if not len(used):
+            return None
+        box += (slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, side)),)
+    return box
