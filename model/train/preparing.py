@@ -23,7 +23,7 @@ def plan_run(root: Path, options: Options, device: torch.device) -> tuple[Datase
     base = find_model(options.start_from).card if options.start_from else None
     dataset = open_dataset(root, options)
     counts = (
-        f"{len(names)} {word} ({len({dataset.patients[name] for name in names})} patients)"
+        f"{len(names)} {word} ({_patients(dataset, names)})"
         for word, names in (
             ("for training", dataset.names("train")),
             ("for validation", dataset.names("val")),
@@ -35,6 +35,11 @@ def plan_run(root: Path, options: Options, device: torch.device) -> tuple[Datase
     if absent := [name for value, name in dataset.meaning.names.items() if value not in learnt]:
         say(f"Warning: no training case has {', '.join(absent)}, so the model will never mark it.")
     return dataset, make_plan(dataset, options, base, device)
+
+
+def _patients(dataset: Dataset, names: tuple[str, ...]) -> str:
+    count = len({dataset.patients[name] for name in names})
+    return "1 patient" if count == 1 else f"{count} patients"
 
 
 def prepare_run(
