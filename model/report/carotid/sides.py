@@ -99,11 +99,16 @@ def _are_a_pair(
         return _straddle(here_mm, there_mm, midline_mm) or (alike and too_far_for_neighbours)
     if too_far_for_neighbours or _straddle(here_mm, there_mm, 0):
         return True
-    either_side = _straddle(here_mm, there_mm, sum(_x_range_mm(scan)) / 2)
-    if alike:
-        return either_side or across_mm > _USUALLY_APART_MM
-    # A fork beside a plain vessel may be a carotid and its jugular, in a scan cropped to them.
-    return either_side and across_mm > _USUALLY_APART_MM and not _origin_applies(scan, here_mm[0])
+    low, high = _x_range_mm(scan)
+    either_side, apart = (
+        _straddle(here_mm, there_mm, (low + high) / 2),
+        across_mm > _USUALLY_APART_MM,
+    )
+    if alike and (apart or best.branches):
+        return apart or either_side
+    # A scan cropped to one side may hold a carotid beside its jugular, or just its two branches.
+    could_be_both = high - low > _NARROWEST_NECK_MM if alike else apart
+    return either_side and could_be_both and not _origin_applies(scan, here_mm[0])
 
 
 def _x_range_mm(scan: Volume) -> tuple[float, float]:

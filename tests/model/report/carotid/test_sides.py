@@ -136,3 +136,11 @@ def test_a_wide_vein_does_not_displace_either_carotid(right, tributaries):
     report = measure_carotid(*draw([*LEFT, VEIN, *tributaries, *mirrored(right)], COARSE))
     assert report.left.stenosis_nascet_percent == pytest.approx(60, abs=5)
     assert report.right.profile.position_lps_mm[0][0] < 0
+
+
+@pytest.mark.parametrize(("x_range", "x"), [((8, 46), 0), ((8, 46), -8), ((-13, 67), 0)])
+def test_two_branches_in_a_crop_above_one_bifurcation_are_no_pair(x_range, x):
+    branches = [tube((at, y, -25, mm), (at, y, 50, mm)) for at, y, mm in ((33, 4, 5), (21, -3, 4))]
+    box = ((x_range[0], -15, -25), (x_range[1], 15, 50))
+    report = measure_carotid(*shifted(draw(branches, COARSE, box), x))
+    assert sides_of(report) in (["left"], ["unknown_side"])
