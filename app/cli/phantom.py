@@ -12,6 +12,7 @@ def phantom(
     count: Annotated[
         int | None, Option(min=1, help="Write this many, as a dataset that trains as it is.")
     ] = None,
+    wide: Annotated[bool, Option("--wide", help="Show the whole neck, and air around it.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace phantoms in --out.")] = False,
 ) -> None:
     """Write a synthetic neck CTA with labels and true values."""
@@ -19,5 +20,5 @@ def phantom(
     from model.train.phantom.dataset import write_phantoms
 
     with counting("Drawing") as progress:
-        scans = write_phantoms(out, seed, count, overwrite=overwrite, progress=progress)
+        scans = write_phantoms(out, seed, count, wide=wide, overwrite=overwrite, progress=progress)
     print(*scans, sep="\n")

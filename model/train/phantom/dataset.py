@@ -14,6 +14,7 @@ def write_phantoms(
     seed: int,
     count: int | None = None,
     *,
+    wide: bool = False,
     overwrite: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[Path]:
@@ -41,7 +42,7 @@ def write_phantoms(
     if count:  # first, so that an interrupted dataset is still marked synthetic
         manifest[0].write_text(json.dumps(_manifest(seed, count), indent=2) + "\n")
     for n, (scan, labels, truth) in files.items():
-        phantom = make_phantom(n)
+        phantom = make_phantom(n, wide=wide)
         write_nifti(phantom.scan, scan, description=f"Synthetic neck CTA, seed {n}")
         write_nifti(phantom.labels, labels, description=f"Synthetic labels, seed {n}")
         truth.write_text(phantom.truth.model_dump_json(indent=2) + "\n")

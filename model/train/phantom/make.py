@@ -16,6 +16,7 @@ from model.train.phantom.truth import Truth, side_truth
 
 LABELS = {"background": 0, "vessel": 1, "plaque": 2}
 _FIELD_OF_VIEW_MM = ((-48, 48), (-32, 32), (-32, 56))  # x, y, z; the arteries fork near z = 0
+_WIDE_FIELD_OF_VIEW_MM = ((-112, 112), (-96, 128), (-32, 56))  # room for a window of air alone
 _FWHM_PER_SIGMA = 2.355
 
 
@@ -26,11 +27,12 @@ class Phantom:
     truth: Truth
 
 
-def make_phantom(seed: int) -> Phantom:
+def make_phantom(seed: int, *, wide: bool = False) -> Phantom:
     """Draws the anatomy on a finer grid than the scan's, then images it."""
     rng = np.random.default_rng(seed)
     in_plane, thickness = round(rng.uniform(0.4, 0.6), 2), round(rng.uniform(0.5, 1), 2)
-    steps = zip(_FIELD_OF_VIEW_MM, (in_plane, in_plane, thickness), strict=True)
+    field_of_view_mm = _WIDE_FIELD_OF_VIEW_MM if wide else _FIELD_OF_VIEW_MM
+    steps = zip(field_of_view_mm, (in_plane, in_plane, thickness), strict=True)
     grid = Grid(*(np.arange(*ends, step) for ends, step in steps))
     fine = grid.halved()
     carotids = {lateral: random_carotid(rng, lateral) for lateral in (1, -1)}

@@ -28,6 +28,16 @@ def test_each_sides_labels_have_its_true_volumes(seed):
         assert plaques == (side.condition != "healthy")
 
 
+def test_a_wide_phantom_has_the_same_arteries_and_air_all_round():
+    wide, close = make_phantom(0, wide=True), phantom(0)
+    assert wide.truth.left.min_lumen_diameter_mm == close.truth.left.min_lumen_diameter_mm
+    assert wide.truth.right.lumen_volume_ml == pytest.approx(
+        close.truth.right.lumen_volume_ml, 0.01
+    )
+    tissue = wide.scan.voxels.max(0) > -500
+    assert tissue[60:-60, 60:-60].sum() == tissue.sum() > 0
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_no_threshold_finds_the_lumen(seed):
     hu, lumen = phantom(seed).scan.voxels, phantom(seed).labels.voxels == 1
