@@ -97,8 +97,7 @@ class Segmenter:
         """The only step that uses the device."""
         scan, seconds, recipe = loaded.scan, dict(loaded.seconds), self.folder.card.recipe
         turn = turn_for(scan.volume.affine, recipe.orientation)
-        channels = [turn.apply(volume.voxels) for volume in scan.volumes]
-        spacing_mm = turn.permute(scan.volume.spacing_zyx_mm)
+        channels, spacing_mm = scan.turned(turn)
         groups = list(self.folder.card.class_groups.values())
 
         def windows_done(share: float) -> None:

@@ -15,6 +15,7 @@ Cell = str | float | bool | None
 Row = dict[str, Cell]
 Columns = Mapping[str, Collection[str]]  # each column's name, and what else a header may call it
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that Excel saves
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
 _FORMULA_START = re.compile(r"(^|;)(?=[\s\"]*[-=+@])")
 
@@ -29,12 +30,16 @@ class UnknownLetters(Refused):
 @dataclass(frozen=True)
 class Table:
     rows: dict[int, dict[str, str]]  # by line, with the known columns alone
+    overlong: list[int]  # the lines with more cells than the header
     unicode: bool  # or else read as Windows-1252, which other code pages pass for
 
 
 def read_table(file: Path, columns: Columns, required: Collection[str]) -> Table | None:
     """The rows below the first that names the `required` columns; None if no row does."""
-    text = charset_normalizer.from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    try:
+        text = charset_normalizer.from_path(file, cp_isolation=_ENCODINGS).best()
+    except OSError as error:
+        raise Refused(f"{file} cannot be read: {error.strerror}.") from error
     if text is None:
         raise UnknownLetters(file)
     for delimiter in ",;\t|":
@@ -42,7 +47,12 @@ def read_table(file: Path, columns: Columns, required: Collection[str]) -> Table
         for top, names in lines.items():
             header = _header(names, columns, file)
             if header.keys() >= {*required}:
-                return Table(_body(lines, top, header, file), text.encoding != "cp1252")
+                body = {n: row for n, row in lines.items() if n > top and any(row) and row != names}
+                return Table(
+                    {n: _named(row, header) for n, row in body.items()},
+                    [n for n, row in body.items() if any(row[len(names) :])],
+                    text.encoding != "cp1252",
+                )
     return None
 
 
@@ -68,17 +78,8 @@ def _header(cells: list[str], columns: Columns, file: Path) -> dict[str, int]:
     return header
 
 
-def _body(
-    lines: dict[int, list[str]], top: int, header: dict[str, int], file: Path
-) -> dict[int, dict[str, str]]:
-    """Without empty rows, and without the header where it is repeated."""
-    rows = {}
-    for line, cells in lines.items():
-        if line > top and any(cells) and cells != lines[top]:
-            if any(cells[len(lines[top]) :]):
-                raise Refused(f"Line {line} of {file.name} has more cells than the header.")
-            rows[line] = {name: cells[at] for name, at in header.items() if at < len(cells)}
-    return rows
+def _named(cells: list[str], header: dict[str, int]) -> dict[str, str]:
+    return {name: cells[at] for name, at in header.items() if at < len(cells)}
 
 
 def to_csv(rows: Iterable[Mapping[str, Cell]]) -> str:

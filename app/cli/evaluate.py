@@ -35,8 +35,10 @@ def evaluate(
     from app.cohort.listing import read_list
     from model.folder import find_model
     from model.train.evaluate.folders import evaluate_folders
-    from model.train.evaluate.output import format_summary, save_evaluation
+    from model.train.evaluate.output import check_folder, format_summary, save_evaluation
 
+    if out:
+        check_folder(out)
     card = find_model(model, models_dir).card if model else None
     ids = [case.id for case in read_list(cases, None, several_channels=True)] if cases else None
     with counting("Evaluating") as progress:

@@ -9,8 +9,8 @@ from app.cohort.case import Case
 from app.cohort.driver import Cohort
 from app.cohort.faults import printable
 from app.cohort.outcome import Outcome
-from app.cohort.record import TABLE_FILE
 from model.errors import Refused
+from model.report.table import TABLE_FILE
 
 
 def run_and_show(cohort: Cohort, cases: list[Case]) -> None:

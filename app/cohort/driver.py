@@ -18,10 +18,11 @@ from app.cohort.failures import load_failures, not_retried, save_failures
 from app.cohort.faults import Stopped, describe_os_error
 from app.cohort.folder import edited_mask, is_whole, other_input, publish, reopen
 from app.cohort.outcome import Outcome, write_table
-from app.cohort.record import TABLE_FILE, Record, assign_folders, load_records
+from app.cohort.record import Record, assign_folders, load_records
 from model.errors import Refused
 from model.report.saved import read_report
 from model.report.schema import REPORT_FILE
+from model.report.table import TABLE_FILE
 
 _DRAFT = ".bisegmamba-draft-"
 

@@ -27,6 +27,8 @@ def read_list(file: Path, series: str | None, *, several_channels: bool) -> list
         raise Refused(
             f"{file.name} has no header row with a 'path' column (and 'id' and 'series')."
         )
+    if table.overlong:  # as a comma in a path would make it
+        raise Refused(f"Line {table.overlong[0]} of {file.name} has more cells than the header.")
     if not table.unicode:
         _check_letters(list(table.rows.values()), file)
     cases: dict[str | Path, Case] = {}

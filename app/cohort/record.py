@@ -13,9 +13,9 @@ from typing import Any
 from app.cohort.case import Case
 from model.atomic import replacing
 from model.errors import Refused
+from model.report.table import TABLE_FILE
 
 RECORD_FILE = "case.json"
-TABLE_FILE = "volumes.csv"
 FAILURES_FILE = "failures.json"
 FORMAT = 1
 

@@ -6,6 +6,8 @@ from model.report.carotid.schema import CarotidReport, Side
 from model.report.schema import Report
 from model.tables import Row
 
+TABLE_FILE = "volumes.csv"  # of a cohort
+
 _SIDE_VALUES = [
     name for name in Side.model_fields if name not in {"null_reasons", "plaques", "profile"}
 ]

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from model.errors import Refused
 from model.scans.geometry import same_grid
+from model.scans.names import scan_stem
 from model.scans.scan import Scan
 from model.scans.series import Candidate, choose, several_patients
 
@@ -65,7 +67,7 @@ def _by_name_or_index(candidates: Sequence[Candidate], names: Sequence[str]) -> 
 def _several_cases(chosen: Sequence[Candidate], names: Sequence[str]) -> bool:
     """As in p01_t1 with p02_flair: scans aligned to an atlas share one grid, whoever's they are."""
     files = (c.description for c in chosen if c.number is None and not c.uid)
-    stems = (re.sub(r"\.\w+(\.gz)?$", "", file.casefold()) for file in files)
+    stems = (scan_stem(Path(file)).casefold() for file in files)
     cases = (without_channel(stem, names) or "" for stem in stems)
     return len({case for case in cases if re.search(r"[^\W\d_].*\d", case)}) > 1
 

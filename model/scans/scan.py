@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from model.scans.orientation import axis_codes
+from model.scans.orientation import Turn, axis_codes
 from model.scans.volume import Volume
 
 if TYPE_CHECKING:
@@ -81,6 +81,11 @@ class Scan:
     @property
     def volume(self) -> Volume:
         return self.volumes[0]
+
+    def turned(self, turn: Turn) -> tuple[list[NDArray[Any]], tuple[float, float, float]]:
+        """Views of the channels, and their spacing in mm."""
+        channels = [turn.apply(volume.voxels) for volume in self.volumes]
+        return channels, turn.permute(self.volume.spacing_zyx_mm)
 
     def describe(self) -> dict[str, Any]:
         """How the scan was read, as JSON. It holds nothing that identifies the patient."""

@@ -53,13 +53,17 @@ def flatten(
 
 
 def _value_named(name: str, names: Mapping[int, str]) -> int:
-    values = {"background": 0} | {_plain(known): value for value, known in names.items()}
-    # Slicer tells copies of a segment apart as "plaque_1".
-    for spelling in (_plain(name), _plain(re.sub(r"[ _]\d+$", "", name))):
+    values = {"background": 0} | {plain_name(known): value for value, known in names.items()}
+    for spelling in (plain_name(name), original_name(name)):
         if spelling in values:
             return values[spelling]
     raise Refused(f"Segment {name!r} is none of the labels ({', '.join(names.values())}).")
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+def original_name(name: str) -> str:
+    """Slicer tells copies of a segment apart as "plaque_1"."""
+    return re.sub(r" \d+$", "", plain_name(name))

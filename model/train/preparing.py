@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 from model.atomic import replacing
 from model.folder import WEIGHTS_FILE, ModelFolder, find_model
 from model.network import BiSegMamba
+from model.scans.names import mask_stem
 from model.tables import to_csv
 from model.train.console import bar, say
 from model.train.dataset.opening import Dataset, open_dataset
@@ -50,7 +51,7 @@ def prepare_run(
     with bar("Preparing", len(cases)) as preparing:
         cache = Cache(run.cache)
         fill_cache(cache, cases, dataset.meaning, options.series, plan, device, preparing.advance)
-    _write_lists(run, dataset)
+    _write_lists(run, dataset, options.series)
 
     torch.manual_seed(plan.seed)
     state = BiSegMamba(plan.card.network).state_dict()
@@ -61,16 +62,19 @@ def prepare_run(
     run.save_plan(plan)
 
 
-def _write_lists(run: Run, dataset: Dataset) -> None:
+def _write_lists(run: Run, dataset: Dataset, series: str | None) -> None:
     """`split.csv` can be given to --split, and `test.csv` to `bisegmamba segment`."""
     split = [
         {"case": case.name, "patient": dataset.patients[case.name], "split": case.part}
         for case in dataset.cases
     ]
+    held_out = [case for case in dataset.cases if case.part == "test"]
+    ids = [mask_stem(case.label) for case in held_out]  # `evaluate` goes by the label's name
+    if len(set(ids)) < len(ids):
+        ids = [case.name for case in held_out]
     test = [
-        {"id": case.name, "path": str(image.absolute())}
-        for case in dataset.cases
-        if case.part == "test"
+        {"id": name, "path": str(image.absolute())} | ({"series": series} if series else {})
+        for name, case in zip(ids, held_out, strict=True)
         for image in case.images
     ]
     (run.folder / "split.csv").write_text(to_csv(split), encoding="utf-8", newline="")

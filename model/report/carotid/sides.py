@@ -16,6 +16,7 @@ _FARTHEST_FROM_MIDLINE_MM = 50
 _NARROWEST_NECK_MM = 60
 _USUALLY_APART_MM = 25  # the two carotids
 _FARTHEST_NEIGHBOUR_MM = 35  # a carotid and a vein of its own side
+_FARTHEST_BRANCH_MM = 18  # an internal carotid and its external
 _TISSUE_ABOVE_HU = -400
 
 BY_POSITION_ALONE = (
@@ -104,7 +105,7 @@ def _are_a_pair(
         _straddle(here_mm, there_mm, (low + high) / 2),
         across_mm > _USUALLY_APART_MM,
     )
-    if alike and (apart or best.branches):
+    if alike and (best.branches or across_mm > _FARTHEST_BRANCH_MM):
         return apart or either_side
     # A scan cropped to one side may hold a carotid beside its jugular, or just its two branches.
     could_be_both = high - low > _NARROWEST_NECK_MM if alike else apart

@@ -3,13 +3,21 @@
 import glob
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from model.errors import Refused
 from model.scans.entry import file_entry, identify
-from model.scans.names import DICOM_SUFFIX, SCAN_SUFFIX, VOLUME_SUFFIX, mask_stem, scan_stem
+from model.scans.names import (
+    LABEL_WORDS,
+    READABLE_SUFFIX,
+    VOLUME_SUFFIX,
+    is_converted,
+    mask_stem,
+    scan_stem,
+)
 from model.scans.sources import walk
 from model.train.dataset.description import Description, Listed
 
@@ -38,6 +46,18 @@ class Case:
         """What tells its image files apart, such as "0000" or "flair"."""
         prefix = re.compile(f"^{re.escape(self.name)}[-_. ]?", re.IGNORECASE)
         return tuple(prefix.sub("", scan_stem(image)) for image in self.images)
+
+    def without_masks(self, channels: Collection[str]) -> "Case":
+        """A mask left among the images, as BraTS's `_seg` is, would give the network its answer.
+
+        It stays only if the user names it among the `channels`.
+        """
+        words = {*LABEL_WORDS} - {channel.casefold() for channel in channels}
+        endings = zip(self.images, self.endings, strict=True)
+        images = (
+            i for i, ending in endings if words.isdisjoint(_SEPARATOR.split(ending.casefold()))
+        )
+        return replace(self, images=tuple(images) or self.images)
 
 
 @dataclass(frozen=True, order=True)
@@ -122,5 +142,6 @@ def _scans_in(folder: Path) -> list[Path]:
         path
         for path in sorted(folder.iterdir())
         if not path.name.startswith((".", "__MACOSX"))
-        and (path.is_dir() or SCAN_SUFFIX.search(path.name) or DICOM_SUFFIX.search(path.name))
+        and (path.is_dir() or READABLE_SUFFIX.search(path.name))
+        and not is_converted(path)
     ]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from model.card import CAROTID_LABELS
 from model.errors import Refused
 from model.scans.formats.header import read_header
-from model.scans.segments import segments_in
+from model.scans.segments import original_name, plain_name, segments_in
 from model.scans.sources import open_sources
 from model.tasks import Task
 from model.train.dataset.cases import Case
@@ -60,8 +60,7 @@ def meaning_of(
     description: Description, cases: Sequence[Case], options: Options, task: Task
 ) -> Meaning:
     """Flags come first, then `dataset.json`, then the preset, then the files themselves."""
-    channels = tuple(name for _, name in sorted(description.channels.items()))
-    channels = tuple(_words(options.channels)) or channels or _channels_of(cases, task)
+    channels = named_channels(description, options) or _channels_of(cases, task)
     if options.labels:
         return Meaning(channels, _parse_labels(options.labels))
     if not description.labels:
@@ -77,6 +76,11 @@ def meaning_of(
     if lost := named.keys() - {*names.values(), *regions}:
         raise Refused(f"In dataset.json, label {min(lost)} shares its value with another.")
     return Meaning(channels, names, regions, ignored)
+
+
+def named_channels(description: Description, options: Options) -> tuple[str, ...]:
+    listed = (name for _, name in sorted(description.channels.items()))
+    return tuple(_words(options.channels) or listed)
 
 
 def with_values(meaning: Meaning, values: set[int]) -> Meaning:
@@ -118,9 +122,9 @@ def _segment_names(cases: Sequence[Case]) -> dict[int, str]:
                 segments = segments_in(header.fields)
                 names |= {segment.name.strip().casefold() for segment in segments}
                 numbered |= set() if segments else {case}
-    # "plaque_1" is Slicer's name for a second segment called "plaque".
-    names -= {name for name in names if re.sub(r"[ _]\d+$", "", name) in names - {name}}
-    names -= {"background"}
+    spellings = {plain_name(name): name for name in sorted(names)}
+    copies = {plain for plain in spellings if original_name(plain) in spellings.keys() - {plain}}
+    names = {name for plain, name in spellings.items() if plain not in {*copies, "background"}}
     if names == {*CAROTID_LABELS.values()}:
         return CAROTID_LABELS
     if numbered and len(names) > 1:

@@ -10,7 +10,7 @@ from model.train.console import bar, say
 from model.train.dataset.cases import Case, Part, Problem, find_cases
 from model.train.dataset.check import check_cases
 from model.train.dataset.description import Description, read_description
-from model.train.dataset.meaning import Meaning, meaning_of, with_values
+from model.train.dataset.meaning import Meaning, meaning_of, named_channels, with_values
 from model.train.dataset.reading import survey
 from model.train.dataset.split import group_patients, on_two_sides, split_patients
 from model.train.dataset.split_file import read_patients, read_split
@@ -36,6 +36,7 @@ def open_dataset(root: Path, options: Options) -> Dataset:
     """Says everything that is wrong with the dataset before it refuses it."""
     description = read_description(root)
     cases, problems = find_cases(root, description)
+    cases = [case.without_masks(named_channels(description, options)) for case in cases]
     listed = {}
     if (table := root / "cases.csv").exists():
         listed = read_patients(table, cases)

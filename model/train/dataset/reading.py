@@ -67,9 +67,8 @@ def fill_cache(
     def store(case: Case) -> None:
         scan = _read_image(case, meaning, series, plan.card.channels[0].modality)
         turn = turn_for(scan.volume.affine, recipe.orientation)
-        channels = [turn.apply(volume.voxels) for volume in scan.volumes]
+        channels, spacing_mm = scan.turned(turn)
         classes = turn.apply(meaning.classes(_read_label(case, meaning, scan).voxels))
-        spacing_mm = turn.permute(scan.volume.spacing_zyx_mm)
         if case.name in plan.validation:
             cache.write_original(case.name, channels, classes, spacing_mm)
         with one_at_a_time:  # threads overlap their reading, but one volume fills a device

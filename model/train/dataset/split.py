@@ -4,6 +4,7 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import median
 
 from scipy.cluster.hierarchy import DisjointSet
 
@@ -11,7 +12,7 @@ from model.errors import Refused
 from model.train.dataset.cases import Part
 
 MAX_SCANS_OF_A_PATIENT = 12  # a larger group is a site, a year or an anonymiser's one id
-_SAYS_PATIENT = re.compile(r".*?(?<![a-z])(patient|pat|subject|sub)[-_. ]?\d+(?=[-_. ][a-z])")
+_SAYS_PATIENT = re.compile(r".*?(?<![a-z])(patient|pat|subject|sub)[-_. ]?\d+(?=[-_. ]\w)")
 
 
 def group_patients(
@@ -44,7 +45,7 @@ def _name_prefixes(names: Sequence[str]) -> dict[str, str]:
     for nth in range(max(map(len, ends.values()), default=0)):
         prefixes = {n: (n[: at[nth]] if nth < len(at) else n).casefold() for n, at in ends.items()}
         sizes = Counter(prefixes.values())
-        if len(sizes) > 2 and max(sizes.values()) <= MAX_SCANS_OF_A_PATIENT:
+        if len(sizes) > 2 and median(sizes.values()) <= MAX_SCANS_OF_A_PATIENT:
             return prefixes
     return {name: name for name in names}
 

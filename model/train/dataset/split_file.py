@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from model.errors import Refused
-from model.scans.names import scan_stem
+from model.scans.names import file_stem
 from model.tables import read_table
 from model.train.dataset.cases import Case, Part
 from model.train.dataset.description import read_json
@@ -47,11 +47,11 @@ def _by_case_name(
 ) -> Iterator[tuple[str, str]]:
     """A case may be listed by its own name or by that of one of its files."""
     names = {
-        scan_stem(f).casefold(): case.name for case in cases for f in (*case.images, case.label)
+        file_stem(f).casefold(): case.name for case in cases for f in (*case.images, case.label)
     }
     names |= {case.name.casefold(): case.name for case in cases}
     for listed, value in pairs:
-        if name := names.get(scan_stem(Path(listed.replace("\\", "/"))).casefold()):
+        if name := names.get(file_stem(Path(listed.replace("\\", "/"))).casefold()):
             yield name, value
         elif strict:
             raise Refused(f"{path} lists '{listed}', which is no case of the dataset.")

@@ -5,6 +5,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from model.atomic import replacing
+from model.errors import Refused
 from model.tables import Row, to_csv
 from model.train.evaluate.scores import Evaluation, Spread, Summary
 
@@ -52,6 +53,13 @@ def format_summary(evaluation: Evaluation) -> str:
 
 def _mean_sd(spread: Spread | None, scale: float = 1, digits: int = 2) -> str:
     return f"{spread.mean * scale:.{digits}f} ± {spread.sd * scale:.{digits}f}" if spread else "-"
+
+
+def check_folder(out: Path) -> None:
+    """A dataset's table of patients is called cases.csv too."""
+    for name in ("cases.csv", "summary.csv"):
+        if (out / name).exists() and not (out / "evaluation.json").exists():
+            raise Refused(f"{out / name} is not an earlier evaluation's; choose another --out.")
 
 
 def save_evaluation(evaluation: Evaluation, out: Path) -> None:

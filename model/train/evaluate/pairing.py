@@ -5,8 +5,10 @@ from pathlib import Path
 
 from model.errors import Refused, listed
 from model.report.schema import MASK_FILE
-from model.scans.names import VOLUME_SUFFIX, mask_stem
+from model.report.table import TABLE_FILE
+from model.scans.names import VOLUME_SUFFIX, is_converted, mask_stem
 from model.scans.sources import walk
+from model.tables import read_table
 
 
 def pair_masks(
@@ -20,10 +22,11 @@ def pair_masks(
         if not cases:
             raise Refused("The list of cases to score is empty.")
         true = {case: true[case] for case in cases}
-    pairs, missing = {}, []
+    pairs, missing, folder_of = {}, [], _result_folders(predicted_dir)
     for case, path in true.items():
         # A result is named after its scan, which in an nnU-Net dataset ends in a channel number.
-        if match := predicted.pop(case, None) or predicted.pop(f"{case}_0000", None):
+        names = (folder_of.get(name, name) for name in (case, f"{case}_0000"))
+        if match := next((predicted.pop(name) for name in names if name in predicted), None):
             pairs[case] = match, path
         else:
             missing.append(case)
@@ -35,6 +38,17 @@ def pair_masks(
     return pairs, list(predicted) if cases is None else []
 
 
+def _result_folders(out: Path) -> dict[str, str]:
+    """By id, from the table of `bisegmamba segment`: not every id can be a folder's name."""
+    columns = {"id": (), "folder": ()}
+    table = read_table(out / TABLE_FILE, columns, columns) if (out / TABLE_FILE).exists() else None
+    return (
+        {row["id"]: row["folder"] for row in table.rows.values() if row.get("folder")}
+        if table
+        else {}
+    )
+
+
 def _masks_in(folder: Path) -> dict[str, Path]:
     """`CASE.nii.gz` and the like, or `CASE/mask.nii.gz` as `bisegmamba segment` writes it."""
     if not folder.is_dir():
@@ -43,7 +57,7 @@ def _masks_in(folder: Path) -> dict[str, Path]:
     for path in sorted(walk(folder)):
         relative = path.relative_to(folder)
         hidden = any(part.startswith(".") for part in relative.parts)
-        if hidden or not VOLUME_SUFFIX.search(path.name):
+        if hidden or not VOLUME_SUFFIX.search(path.name) or is_converted(path):
             continue
         if path.name == MASK_FILE:
             case = relative.parent.as_posix()

@@ -1,24 +1,23 @@
 """How a run went, epoch by epoch: `metrics.csv` and `curves.png`."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from model.atomic import replacing
+from model.tables import to_csv
 
 Row = dict[str, float]
 
 
 def write_metrics(rows: Sequence[Row], folder: Path) -> None:
-    with (
-        replacing(folder / "metrics.csv") as draft,
-        draft.open("w", newline="", encoding="utf-8") as file,
-    ):
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows({name: f"{value:.6g}" for name, value in row.items()} for row in rows)
+    rounded = (
+        {name: x if isinstance(x, int) else float(f"{x:.6g}") for name, x in row.items()}
+        for row in rows
+    )
+    with replacing(folder / "metrics.csv") as draft:
+        draft.write_text(to_csv(rounded), encoding="utf-8", newline="")
 
 
 def draw_curves(rows: Sequence[Row], folder: Path) -> None:

@@ -22,6 +22,7 @@ from model.train.__main__ import app
 from model.train.loop import fit, time_limit
 from model.train.loop.step import Step
 from model.train.run import Run
+from tests.app.cli.running import refusal, succeed
 from tests.model.train.datasets import make_case, write_dataset
 
 QUICK = ["--window", "16", "16", "16", "--labels", "vessel,plaque", "--device", "cpu"]
@@ -214,3 +215,19 @@ def test_two_processes_train_one_model(dataset, tmp_path):
     assert first["images"] != second["images"]
     assert done.stderr.count("The model is in") == 1
     assert find_model(tmp_path / "out").card.validation.cases == 1
+
+
+def test_the_documented_commands_score_the_test_set_whatever_its_names(tmp_path):
+    image, label = "imagesTr/img ({}).nii", "labelsTr/label_({}).nii"
+    listed = [{"image": image.format(n), "label": label.format(n)} for n in range(3)]
+    dataset = write_dataset(tmp_path / "data", 3, image, label, about={"training": listed})
+    model, predicted, cases = tmp_path / "m", tmp_path / "p", tmp_path / "m/training/test.csv"
+    assert train(dataset, model, *SHORT, "--series", "cta").exit_code == 0
+    assert next(csv.DictReader(cases.read_text().splitlines()))["series"] == "cta"
+
+    succeed("segment", cases, "--model", model, "--out", predicted)
+    scoring = ("evaluate", predicted, dataset / "labelsTr", "--model", model, "--cases", cases)
+    assert "Cases: 1." in succeed(*scoring)
+    (dataset / "cases.csv").write_text("case,patient\n")
+    assert "not an earlier evaluation's" in refusal(*scoring, "--out", dataset)
+    assert (dataset / "cases.csv").read_text() == "case,patient\n"

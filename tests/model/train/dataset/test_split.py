@@ -29,6 +29,12 @@ def test_a_patient_with_many_frames_stays_together():
     assert list(group_patients(names, {}, {}).values()) == [1 + n // 30 for n in range(120)]
 
 
+@pytest.mark.parametrize(("pattern", "usual"), [("p{:02}_scan{}", 2), ("patient{:03}_{:02}", 20)])
+def test_one_patient_with_many_scans_parts_nobody(pattern, usual):
+    names = [pattern.format(p, scan) for p in range(10) for scan in range(usual if p else 25)]
+    assert len(set(group_patients(names, {}, {}).values())) == 10
+
+
 def test_names_join_the_studies_that_an_anonymiser_gave_different_ids():
     names = [f"p{p}_{visit}" for p in range(3) for visit in ("before", "after")]
     ids = {name: f"id of {name}" for name in names[1:]}
@@ -66,6 +72,7 @@ def test_the_split_follows_the_seed_and_the_listed_patients(tmp_path):
         ("s.json", json.dumps([{"train": ["c0", "c1"], "val": ["c2"]}, {"train": ["c2"]}])),
         ("s.csv", "case;split;note\nc0;train;Müller\nc1;train;\nc2;val;\n".encode("cp1252")),
         ("s.txt", "case\tsplit\nc0\ttrain\nc1\ttrain\nc2\tval\n".encode("utf-16")),
+        ("s.csv", "case,split,note\nc0,train,motion, mild\nc1,train\nc2,val\n"),
         ("s.csv", "Our split,\n\nCase ID,split\nc0,train\nc1,train\nc2,val\nc3,test\n"),
         (
             "s.csv",
