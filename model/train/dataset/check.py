@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from model.train.dataset.cases import Case, Problem
+from model.train.dataset.fingerprint import Fingerprint
 from model.train.dataset.meaning import Meaning
-from model.train.planning.fingerprint import Fingerprint
 
 CASES_TO_COMPARE = 5  # fewer say nothing of what is usual
 OUTLYING_FACTOR = 3  # a volume must be this far from the median, and also

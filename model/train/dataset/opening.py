@@ -10,12 +10,12 @@ from model.train.console import bar, say
 from model.train.dataset.cases import Case, Part, Problem, find_cases
 from model.train.dataset.check import check_cases
 from model.train.dataset.description import Description, read_description
+from model.train.dataset.fingerprint import Fingerprint
 from model.train.dataset.meaning import Meaning, meaning_of, named_channels, with_values
 from model.train.dataset.reading import survey
 from model.train.dataset.split import group_patients, on_two_sides, split_patients
 from model.train.dataset.split_file import read_patients, read_split
 from model.train.options import Options
-from model.train.planning.fingerprint import Fingerprint
 
 HELD_OUT_SHARE = 0.15  # for validation, and again for testing: the paper's 80 / 18 / 17
 

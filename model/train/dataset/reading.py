@@ -15,9 +15,9 @@ from model.scans.read import read_scan
 from model.scans.scan import Scan
 from model.scans.volume import Volume
 from model.train.dataset.cases import Case, Problem
+from model.train.dataset.fingerprint import Fingerprint, fingerprint, modality_named
 from model.train.dataset.meaning import Meaning
 from model.train.patches.cache import Cache
-from model.train.planning.fingerprint import Fingerprint, fingerprint, modality_named
 from model.train.run import Plan
 
 

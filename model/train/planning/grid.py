@@ -12,7 +12,7 @@ from model.inference.grid import ANISOTROPY
 from model.inference.recipe import Recipe, reorder
 from model.network.config import Triple
 from model.scans.orientation import turn_for
-from model.train.planning.fingerprint import Fingerprint
+from model.train.dataset.fingerprint import Fingerprint
 
 OBLIQUE_DEGREES = 25
 

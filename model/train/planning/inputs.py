@@ -8,8 +8,9 @@ from model.card import Channel, Millimetres, ModelCard
 from model.errors import Refused
 from model.inference.recipe import CtNormalisation, Recipe, coarsest_first, reorder
 from model.scans.channels import channel_in
-from model.train.planning.fingerprint import Fingerprint, modality_named, normalisation
+from model.train.dataset.fingerprint import Fingerprint, modality_named
 from model.train.planning.grid import Geometry, are_oblique_stacks
+from model.train.planning.normalising import normalisation
 
 
 def plan_channels(

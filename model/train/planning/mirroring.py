@@ -9,8 +9,8 @@ import numpy as np
 from model.errors import Refused
 from model.inference.recipe import Recipe
 from model.network.config import Preset
+from model.train.dataset.fingerprint import Fingerprint
 from model.train.options import Mirror
-from model.train.planning.fingerprint import Fingerprint
 
 SIDE_WORDS = {"left", "right", "l", "r", "lt", "rt"}
 TWIN_VOLUME_RATIO = 2

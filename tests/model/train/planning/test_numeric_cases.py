@@ -9,13 +9,12 @@ import pytest
 from model.inference.recipe import coarsest_first, reorder
 from model.scans.scan import Scan
 from model.scans.volume import Volume
-from model.train.planning.fingerprint import (
-    fingerprint,
+from model.train.dataset.fingerprint import fingerprint, modality_named
+from model.train.planning.grid import Geometry
+from model.train.planning.normalising import (
     intensity_statistics,
-    modality_named,
     normalisation,
 )
-from model.train.planning.grid import Geometry
 
 
 def test_fingerprint(shared):

@@ -12,9 +12,10 @@ from model.inference.recipe import Recipe
 from model.network.config import PRESETS, WINDOWS, preset_config
 from model.scans.scan import Scan
 from model.scans.volume import Volume
+from model.train.dataset.fingerprint import fingerprint
 from model.train.options import Options
 from model.train.planning import planner
-from model.train.planning.fingerprint import fingerprint, intensity_statistics, normalisation
+from model.train.planning.normalising import intensity_statistics, normalisation
 from model.train.planning.window import Budget, plan_window
 from model.train.preparing import plan_run
 from tests.model.train.datasets import CPU, edit_voxels, plan_for, write_dataset
