@@ -59,7 +59,7 @@ def test_a_failure_is_a_row_and_the_rest_match_the_python_api(tmp_path, out, seg
         assert np.array_equal(mask_of(out / rows[name]["folder"]).T, expected.mask_volume.voxels)
         assert float(rows[name]["inner_ml"]) == expected.volumes_ml["inner"]
         assert (rows[name]["model_sha256"], rows[name]["synthetic"]) == (
-            segmenter.summary.sha256,
+            segmenter.weights_sha256,
             "true",
         )
     assert not any(b"secret" in file.read_bytes().lower() for file in out.rglob("*.*"))
