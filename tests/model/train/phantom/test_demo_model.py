@@ -1,7 +1,9 @@
 from model import Segmenter
 from model.folder import BUNDLED_DIR, WEIGHTS_FILE
+from model.scans.itk import to_image
 from model.train.evaluate.folders import evaluate_folders
 from model.train.phantom.dataset import write_phantoms
+from model.train.phantom.make import make_phantom
 
 
 def test_the_bundled_model_segments_a_phantom_it_has_not_seen(tmp_path):
@@ -14,3 +16,9 @@ def test_the_bundled_model_segments_a_phantom_it_has_not_seen(tmp_path):
     summary = evaluate_folders(tmp_path / "out", tmp_path / "data/labelsTr").summary
     assert summary["vessel"].dice.mean >= 0.92
     assert summary["plaque"].dice.mean >= 0.70
+
+
+def test_it_labels_nothing_in_the_air_and_skin_behind_the_neck():
+    scan = to_image(make_phantom(0, wide=True).scan)
+    behind = scan[: scan.GetWidth() // 2, scan.GetHeight() * 3 // 4 :, :24]
+    assert Segmenter.load("carotid-demo").segment(behind).volumes_ml["foreground"] < 0.01
