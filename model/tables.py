@@ -7,8 +7,6 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
-
 from model.errors import Refused
 
 Cell = str | float | bool | None
@@ -36,6 +34,8 @@ class Table:
 
 def read_table(file: Path, columns: Columns, required: Collection[str]) -> Table | None:
     """The rows below the first that names the `required` columns; None if no row does."""
+    import charset_normalizer  # the gateway and the training loop only write tables
+
     try:
         text = charset_normalizer.from_path(file, cp_isolation=_ENCODINGS).best()
     except OSError as error:

@@ -101,10 +101,8 @@ def _are_a_pair(
     if too_far_for_neighbours or _straddle(here_mm, there_mm, 0):
         return True
     low, high = _x_range_mm(scan)
-    either_side, apart = (
-        _straddle(here_mm, there_mm, (low + high) / 2),
-        across_mm > _USUALLY_APART_MM,
-    )
+    either_side = _straddle(here_mm, there_mm, (low + high) / 2)
+    apart = across_mm > _USUALLY_APART_MM
     if alike and (best.branches or across_mm > _FARTHEST_BRANCH_MM):
         return apart or either_side
     # A scan cropped to one side may hold a carotid beside its jugular, or just its two branches.

@@ -36,7 +36,8 @@ def open_dataset(root: Path, options: Options) -> Dataset:
     """Says everything that is wrong with the dataset before it refuses it."""
     description = read_description(root)
     cases, problems = find_cases(root, description)
-    cases = [case.without_masks(named_channels(description, options)) for case in cases]
+    channels = named_channels(description, options)
+    cases = [case.without_masks(channels) for case in cases]
     listed = {}
     if (table := root / "cases.csv").exists():
         listed = read_patients(table, cases)

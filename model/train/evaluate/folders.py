@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from model.card import ModelCard
+from model.card import ModelCard, groups_of
 from model.errors import Refused, listed
 from model.scans.volume import Volume
 from model.train.evaluate.conventions import RULES, Convention, Rules
@@ -47,11 +47,7 @@ def evaluate_folders(
         if len(values) > MAX_LABELS:
             raise Refused(f"Case {case} has {len(values)} values, so one of its files is no mask.")
         labels |= {value: f"label_{value}" for value in values - labels.keys()}
-        groups = {
-            FOREGROUND: values,
-            **{name: [value] for value, name in labels.items()},
-            **regions,
-        }
+        groups = {FOREGROUND: values, **groups_of(labels, regions)}
         found |= {(case, s.label): s for s in _score_groups(case, voxels, groups, true, rules)}
         if progress:
             progress(done, len(pairs))

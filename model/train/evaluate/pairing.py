@@ -40,13 +40,11 @@ def pair_masks(
 
 def _result_folders(out: Path) -> dict[str, str]:
     """By id, from the table of `bisegmamba segment`: not every id can be a folder's name."""
-    columns = {"id": (), "folder": ()}
-    table = read_table(out / TABLE_FILE, columns, columns) if (out / TABLE_FILE).exists() else None
-    return (
-        {row["id"]: row["folder"] for row in table.rows.values() if row.get("folder")}
-        if table
-        else {}
-    )
+    file, columns = out / TABLE_FILE, {"id": (), "folder": ()}
+    table = read_table(file, columns, required=columns) if file.exists() else None
+    if table is None:
+        return {}
+    return {row["id"]: row["folder"] for row in table.rows.values() if row.get("folder")}
 
 
 def _masks_in(folder: Path) -> dict[str, Path]:
