@@ -36,6 +36,8 @@ class Options:
     precision: Precision | None = None
     deep_supervision: bool | None = None
     augmentation: float | None = None
+    rotation: float | None = None
+    scale: tuple[float, float] | None = None
     mirror: Mirror | None = None
 
     mixer: LocalBlock | None = None
@@ -48,6 +50,10 @@ class Options:
             raise Refused("Give either --epochs or --minutes, not both.")
         if not all(0 < side < 10_000 for side in (*(self.window or ()), *(self.spacing or ()))):
             raise Refused("Each side of --window and --spacing must be between 0 and 10,000.")
+        if self.rotation and not 0 <= self.rotation <= 180:
+            raise Refused("--rotation takes 0 to 180 degrees.")
+        if self.scale and not 0.5 <= self.scale[0] <= 1 <= self.scale[1] <= 2:
+            raise Refused("--scale takes a factor from 0.5 to 1, then one from 1 to 2.")
         kept = ("size", "spacing", "mixer", "direction", "fusion", "stage4")
         if self.start_from and (name := next(filter(self.given().get, kept), None)):
             raise Refused(f"Fine-tuning keeps the model's own {name}, so leave out --{name}.")

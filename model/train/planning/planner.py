@@ -57,7 +57,7 @@ def make_plan(
     )
     budget = budget_for(network, device, options.minutes)
     d, h, w = recipe.window if base else map(min, WINDOWS[preset], shape)
-    network, window = plan_window(network, (d, h, w), recipe, budget, options)
+    network, window = plan_window(network, (d, h, w), recipe, budget, options, (d, h, w) == shape)
     # A GPU given a small window would idle, so there the batch grows to the preset's voxels.
     step_voxels = task.batch * prod(WINDOWS[preset] if device.type == "cuda" else window)
     large = prod(shape) >= LARGE_VOLUME * prod(window)
@@ -66,6 +66,7 @@ def make_plan(
     mirrored = mirror_axes(options.mirror, sided, is_short(schedule), recipe)
     as_published = named is not None and window == WINDOWS[named]
     averaged = mirrored if task.mirrored_inference and (as_published or not large) else ()
+    rotation_degrees = _either(options.rotation, task.rotation_degrees)
     thickness = max(max(window) / window[0], recipe.spacing_mm[0] / min(recipe.spacing_mm))
     names = [name.casefold() for name in labels.values()]
     has_plaque = named == "carotid" and "plaque" in names
@@ -99,8 +100,8 @@ def make_plan(
         ),
         augmentation=Augmentation(
             strength=_either(options.augmentation, 1),
-            rotation_degrees=min(task.rotation_degrees, SIDED_ROTATION_DEGREES if sided else 180),
-            scale=task.scale,
+            rotation_degrees=min(rotation_degrees, SIDED_ROTATION_DEGREES if sided else 180),
+            scale=options.scale or task.scale,
             in_plane=thickness > ANISOTROPY,
             mirror_axes=mirrored,
         ),

@@ -60,13 +60,35 @@ def nearest_window(config: NetworkConfig, sides: Triple) -> Triple:
     return d, h, w
 
 
+def window_around(config: NetworkConfig, sides: Triple) -> tuple[NetworkConfig, Triple]:
+    """The least window that holds `sides`, if an axis may do without its deepest halving."""
+    config = fit_strides(config, sides)
+    *finer, deepest = config.merges
+    steps = np.array(config.divisor) // deepest
+    cells = -(-np.array(sides) // steps)
+    halved = tuple(np.where(cells % 2, 1, deepest).tolist())
+    return replace(config, merges=(*finer, halved)), tuple((cells * steps).tolist())  # type: ignore[arg-type]
+
+
 def plan_window(
-    config: NetworkConfig, wanted: Triple, recipe: Recipe, budget: Budget, options: Options
+    config: NetworkConfig,
+    wanted: Triple,
+    recipe: Recipe,
+    budget: Budget,
+    options: Options,
+    whole_scan: bool = False,
 ) -> tuple[NetworkConfig, Triple]:
-    """The window nearest `wanted`, cut along its longest side until a batch is within budget."""
+    """The window nearest `wanted`, cut along its longest side until a batch is within budget.
+
+    One for a `whole_scan` is rounded up if it can be: just under the scan, it would take eight.
+    """
     asked = options.window and reorder(options.window, recipe.transpose)
     batch, sides = options.batch or 2, np.array(asked or wanted)
     voxels = min(budget.by_memory / batch, max(budget.by_time / batch, LEAST_CONTEXT))
+    if not options.start_from:
+        fitted, window = window_around(config, asked or wanted)
+        if window == asked or (whole_scan and not asked and prod(window) <= voxels):
+            return fitted, window
     while True:
         d, h, w = sides.tolist()
         fitted = config if options.start_from else fit_strides(config, (d, h, w))

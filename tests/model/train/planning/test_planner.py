@@ -1,5 +1,5 @@
 from dataclasses import replace
-from math import prod
+from math import nan, prod
 
 import numpy as np
 import pytest
@@ -62,6 +62,38 @@ def test_any_window_suits_its_network_and_the_memory(preset, shape, voxels):
     for side, divisor, asked in zip(window, config.divisor, wanted, strict=True):
         assert side % divisor == 0
         assert 2 * divisor <= side <= 1.25 * asked
+
+
+@settings(derandomize=True, max_examples=60, database=None, deadline=None)
+@given(st.sampled_from(list(PRESETS)), st.tuples(*[st.integers(2, 160)] * 3))
+def test_a_small_scan_gets_one_window_which_may_also_be_asked_for(preset, shape):
+    given = (preset_config(preset), shape, Recipe((2, 1, 1), (), shape), Budget(1e8))
+    config, window = plan_window(*given, Options(), whole_scan=True)
+    for side, divisor, held in zip(window, config.divisor, shape, strict=True):
+        assert side % divisor == 0
+        assert max(held, 2 * divisor) <= side <= 1.25 * held
+    assert plan_window(*given, Options(window=window))[1] == window
+
+
+def test_the_window_holds_a_small_scan_unless_memory_forbids(tmp_path, monkeypatch):
+    write_dataset(tmp_path, 3, shape=(36, 50, 35))
+    assert plan_for(tmp_path).card.recipe.window == (40, 56, 40)
+    monkeypatch.setattr(planner, "budget_for", lambda *_: Budget(by_memory=100_000))
+    assert plan_for(tmp_path).card.recipe.window == (32, 48, 32)
+
+
+def test_rotation_and_scale_replace_the_presets(plain):
+    changes = plan_for(plain, preset="acdc", rotation=0, scale=(0.9, 1.1)).augmentation
+    assert (changes.rotation_degrees, changes.scale) == (0, (0.9, 1.1))
+    assert plan_for(plain, labels="left,right", rotation=180).augmentation.rotation_degrees == 30
+
+
+@pytest.mark.parametrize(
+    "flags", [{"scale": (1.2, 0.8)}, {"scale": (85, 115)}, {"scale": (nan, 1)}, {"rotation": nan}]
+)
+def test_a_senseless_warp_is_refused(flags):
+    with pytest.raises(Refused, match=f"--{next(iter(flags))} takes"):
+        Options(**flags)
 
 
 def test_a_window_that_the_strides_do_not_divide_is_refused(plain):
