@@ -55,7 +55,7 @@ def main(
     precision: Annotated[Precision | None, flag(RECIPE, "Default: mixed.")] = None,
     deep_supervision: Annotated[bool | None, flag(RECIPE, "Train two coarse outputs too.")] = None,
     augmentation: Annotated[float | None, flag(RECIPE, "0 is none, 1 the authors'.", min=0)] = None,
-    rotation: Annotated[float | None, flag(RECIPE, "Degrees each way, about each axis.")] = None,
+    rotation: Annotated[float | None, flag(RECIPE, "Degrees each way.")] = None,
     scale: Annotated[tuple[float, float] | None, flag(RECIPE, "Factors: LOW HIGH.")] = None,
     mirror: Annotated[Mirror | None, flag(RECIPE, "Sided labels never swap sides.")] = None,
     mixer: Annotated[LocalBlock | None, flag(ABLATION, "The blocks of stages 1 and 2.")] = None,

@@ -14,6 +14,7 @@ from model.train.options import Mirror
 
 SIDE_WORDS = {"left", "right", "l", "r", "lt", "rt"}
 TWIN_VOLUME_RATIO = 2
+SIDED_ROTATION_DEGREES = 30  # half a turn would exchange left and right as a mirror does
 
 
 def are_sided(names: Iterable[str], prints: Sequence[Fingerprint], preset: Preset | None) -> bool:
@@ -57,3 +58,10 @@ def mirror_axes(asked: Mirror | None, sided: bool, short: bool, recipe: Recipe) 
     if left_right is not None and (asked == "left-right" or (short and not asked)):
         return () if sided else (left_right,)
     return tuple(axis for axis in range(3) if not (sided and axis == left_right))
+
+
+def rotation_degrees(asked: float | None, usual: float, sided: bool) -> float:
+    limit = SIDED_ROTATION_DEGREES if sided else 180
+    if asked is not None and asked > limit:
+        raise Refused(f"--rotation takes at most {limit} degrees, because the labels are sided.")
+    return min(usual, limit) if asked is None else asked

@@ -16,7 +16,7 @@ from model.train.dataset.opening import Dataset
 from model.train.options import Options
 from model.train.planning.grid import Geometry
 from model.train.planning.inputs import inherited_recipe, plan_channels, plan_recipe
-from model.train.planning.mirroring import are_sided, mirror_axes
+from model.train.planning.mirroring import are_sided, mirror_axes, rotation_degrees
 from model.train.planning.schedule import is_short, plan_optimisation, plan_schedule
 from model.train.planning.window import budget_for, plan_batch, plan_window
 from model.train.run import Augmentation, Objective, Plan
@@ -24,7 +24,6 @@ from model.train.run import Augmentation, Objective, Plan
 T = TypeVar("T")
 
 LARGE_VOLUME = 4  # windows
-SIDED_ROTATION_DEGREES = 30  # half a turn would exchange left and right as a mirror does
 
 
 def make_plan(
@@ -66,7 +65,6 @@ def make_plan(
     mirrored = mirror_axes(options.mirror, sided, is_short(schedule), recipe)
     as_published = named is not None and window == WINDOWS[named]
     averaged = mirrored if task.mirrored_inference and (as_published or not large) else ()
-    rotation_degrees = _either(options.rotation, task.rotation_degrees)
     thickness = max(max(window) / window[0], recipe.spacing_mm[0] / min(recipe.spacing_mm))
     names = [name.casefold() for name in labels.values()]
     has_plaque = named == "carotid" and "plaque" in names
@@ -100,7 +98,7 @@ def make_plan(
         ),
         augmentation=Augmentation(
             strength=_either(options.augmentation, 1),
-            rotation_degrees=min(rotation_degrees, SIDED_ROTATION_DEGREES if sided else 180),
+            rotation_degrees=rotation_degrees(options.rotation, task.rotation_degrees, sided),
             scale=options.scale or task.scale,
             in_plane=thickness > ANISOTROPY,
             mirror_axes=mirrored,

@@ -10,7 +10,7 @@ import torch
 
 from model.errors import Refused
 from model.inference.recipe import Recipe, reorder
-from model.network.config import NetworkConfig, Triple
+from model.network.config import WIDTHS, NetworkConfig, Triple
 from model.train.options import Options
 
 # Activations kept for the backward pass, for each voxel and each channel of the first width.
@@ -65,9 +65,23 @@ def window_around(config: NetworkConfig, sides: Triple) -> tuple[NetworkConfig, 
     config = fit_strides(config, sides)
     *finer, deepest = config.merges
     steps = np.array(config.divisor) // deepest
-    cells = -(-np.array(sides) // steps)
+    cells = np.ceil(sides / steps).astype(int).clip(min=2)
     halved = tuple(np.where(cells % 2, 1, deepest).tolist())
     return replace(config, merges=(*finer, halved)), tuple((cells * steps).tolist())  # type: ignore[arg-type]
+
+
+def asked_window(
+    config: NetworkConfig, asked_zyx: Triple, recipe: Recipe, keep_strides: bool
+) -> tuple[NetworkConfig, Triple]:
+    asked = reorder(asked_zyx, recipe.transpose)
+    fitted, window = (
+        (config, nearest_window(config, asked)) if keep_strides else window_around(config, asked)
+    )
+    if window != asked:
+        nearest = " ".join(str(window[recipe.transpose.index(axis)]) for axis in range(3))
+        whose = "strides of the model to fine-tune" if keep_strides else "network's strides"
+        raise Refused(f"The {whose} do not suit that window; try {nearest}.")
+    return fitted, window
 
 
 def plan_window(
@@ -82,26 +96,27 @@ def plan_window(
 
     One for a `whole_scan` is rounded up if it can be: just under the scan, it would take eight.
     """
-    asked = options.window and reorder(options.window, recipe.transpose)
-    batch, sides = options.batch or 2, np.array(asked or wanted)
+    keep_strides = bool(options.start_from)
+    if options.window:
+        return asked_window(config, options.window, recipe, keep_strides)
+    batch, sides = options.batch or 2, np.array(wanted)
     voxels = min(budget.by_memory / batch, max(budget.by_time / batch, LEAST_CONTEXT))
-    if not options.start_from:
-        fitted, window = window_around(config, asked or wanted)
-        if window == asked or (whole_scan and not asked and prod(window) <= voxels):
+    if whole_scan and not keep_strides:
+        fitted, window = window_around(config, wanted)
+        if prod(window) <= voxels:
             return fitted, window
     while True:
         d, h, w = sides.tolist()
-        fitted = config if options.start_from else fit_strides(config, (d, h, w))
+        fitted = config if keep_strides else fit_strides(config, (d, h, w))
         window = nearest_window(fitted, (d, h, w))
-        if asked and window != asked:
-            nearest = " ".join(str(window[recipe.transpose.index(axis)]) for axis in range(3))
-            raise Refused(f"The network's strides do not divide that window; try {nearest}.")
-        if asked or prod(window) <= voxels:
+        if prod(window) <= voxels:
             return fitted, window
         if max(sides) <= 32:
             if prod(window) * batch <= budget.by_memory:
                 return fitted, window
-            raise Refused("The device has too little free memory to train; try --size compact.")
+            may_shrink = config.widths == WIDTHS["paper"] and not keep_strides
+            advice = "; try --size compact" if may_shrink else ""
+            raise Refused(f"The device has too little free memory to train{advice}.")
         sides[np.argmax(sides * recipe.spacing_mm * (sides > 8))] -= 1
 
 

@@ -65,13 +65,13 @@ def test_any_window_suits_its_network_and_the_memory(preset, shape, voxels):
 
 
 @settings(derandomize=True, max_examples=60, database=None, deadline=None)
-@given(st.sampled_from(list(PRESETS)), st.tuples(*[st.integers(2, 160)] * 3))
+@given(st.sampled_from(list(PRESETS)), st.tuples(*[st.integers(1, 160)] * 3))
 def test_a_small_scan_gets_one_window_which_may_also_be_asked_for(preset, shape):
     given = (preset_config(preset), shape, Recipe((2, 1, 1), (), shape), Budget(1e8))
     config, window = plan_window(*given, Options(), whole_scan=True)
     for side, divisor, held in zip(window, config.divisor, shape, strict=True):
         assert side % divisor == 0
-        assert max(held, 2 * divisor) <= side <= 1.25 * held
+        assert max(held, 2 * divisor) <= side <= max(2, 1.25 * held)
     assert plan_window(*given, Options(window=window))[1] == window
 
 
@@ -85,7 +85,8 @@ def test_the_window_holds_a_small_scan_unless_memory_forbids(tmp_path, monkeypat
 def test_rotation_and_scale_replace_the_presets(plain):
     changes = plan_for(plain, preset="acdc", rotation=0, scale=(0.9, 1.1)).augmentation
     assert (changes.rotation_degrees, changes.scale) == (0, (0.9, 1.1))
-    assert plan_for(plain, labels="left,right", rotation=180).augmentation.rotation_degrees == 30
+    with pytest.raises(Refused, match="sided"):
+        plan_for(plain, labels="left,right", rotation=90)
 
 
 @pytest.mark.parametrize(
@@ -96,9 +97,10 @@ def test_a_senseless_warp_is_refused(flags):
         Options(**flags)
 
 
-def test_a_window_that_the_strides_do_not_divide_is_refused(plain):
-    with pytest.raises(Refused, match="try 48 64 64"):
-        plan_for(plain, window=(50, 64, 64))
+@pytest.mark.parametrize(("window", "hint"), [((50, 64, 64), "56 64 64"), ((1, 1, 1), "2 2 2")])
+def test_a_window_that_the_strides_do_not_suit_is_refused(plain, window, hint):
+    with pytest.raises(Refused, match=f"try {hint}"):
+        plan_for(plain, window=window)
 
 
 def test_the_clip_range_keeps_a_small_soft_plaque_apart_from_fat():
