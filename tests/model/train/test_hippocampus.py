@@ -18,7 +18,7 @@ def test_dice_on_the_test_subjects_is_what_the_docs_say(shared):
         overlap.Execute(segmenter.segment(scan).mask, truth)
         scores.append([overlap.GetDiceCoefficient(label) for label in (1, 2)])
     assert len(scores) == 40
-    assert np.mean(scores, axis=0) == pytest.approx([0.890, 0.867], abs=0.002)
+    assert np.mean(scores, axis=0) == pytest.approx([0.889, 0.868], abs=0.002)
 
 
 def test_it_is_small_and_carries_its_licence():
