@@ -31,6 +31,7 @@ _SIGNS_TO_LPS = {
     **dict.fromkeys(("right-anterior-superior", "ras"), (-1, -1, 1)),
     **dict.fromkeys(("left-anterior-superior", "las"), (1, -1, 1)),
 }
+_WIDEST_VOXEL_BYTES = 8
 _MM_PER_UNIT = {"m": 1000, "cm": 10, "um": 0.001, "µm": 0.001, "micron": 0.001, "microns": 0.001}
 
 
@@ -68,10 +69,10 @@ def parse(entry: Entry, entries: Sequence[Entry]) -> ImageFile:
 
 
 def _dtype(header: dict[str, Any]) -> np.dtype[Any]:
-    """pynrrd knows the many names of each type, and tells by reading no voxels of it."""
-    empty: dict[str, Any] = {key: header[key] for key in ("type", "endian") if key in header}
-    empty |= {"dimension": 1, "sizes": np.zeros(1, int), "encoding": "raw"}
-    return nrrd.read_data(empty, io.BytesIO()).dtype
+    """pynrrd knows the many names of each type, and tells by reading one voxel of it."""
+    voxel: dict[str, Any] = {key: header[key] for key in ("type", "endian") if key in header}
+    voxel |= {"dimension": 1, "sizes": np.ones(1, int), "encoding": "raw"}
+    return nrrd.read_data(voxel, io.BytesIO(bytes(_WIDEST_VOXEL_BYTES))).dtype
 
 
 def _geometry(fields: dict[str, Any], axes: int) -> tuple[NDArray[np.float64], tuple[int, ...]]:
