@@ -1,16 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The Triton that this torch's CUDA build requires; beside a CPU build it serves the tests.
-TORCH := torch==2.13.0 'triton==3.7.*; sys_platform == "linux"'
+# mamba-ssm does not build against torch 2.14, so `make constraints` keeps this one.
+TORCH := torch==2.13.0
 
-.PHONY: setup setup-mamba demo test lint benchmark
+.PHONY: setup setup-mamba constraints demo test lint benchmark
 
 setup: .venv/installed
 
-.venv/installed: pyproject.toml
+# A CPU build of torch brings no Triton, whose interpreter the tests use.
+.venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet $(TORCH) --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt \
+		'triton; sys_platform == "linux"' --editable '.[dev]'
 	touch $@
+
+constraints:
+	echo $(TORCH) | $(BIN)/uv pip compile --quiet pyproject.toml - --extra dev --upgrade \
+		--python-version 3.11 --python-platform linux --no-annotate --no-header \
+		--output-file constraints.txt
 
 setup-mamba: setup
 	bash docker/install-mamba.sh $(BIN)/python

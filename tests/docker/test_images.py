@@ -23,7 +23,10 @@ def gateway_bin(tmp_path, compose, tool):
     )
     uv = COMMAND.with_name("uv")
     subprocess.run([uv, "venv", "-q", "--python", sys.executable, venv], check=True)
-    for what in (["-r", requirements], ["--no-deps", "--reinstall", ROOT]):
+    for what in (
+        ["-r", requirements, "-c", ROOT / "constraints.txt"],
+        ["--no-deps", "--reinstall", ROOT],
+    ):
         subprocess.run([uv, "pip", "install", "-q", "--python", venv, *what], check=True)
     return venv / "bin"
 
