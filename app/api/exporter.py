@@ -27,7 +27,8 @@ AT_ONCE = 2
 PRELOAD = [
     "app.cli.main",  # each child runs the command's script again
     "worker.export",
-    "model.report.writers",
+    "model.report.saved",
+    "model.report.preview",
     "model.report.html.render",
     "model.report.dicom.seg",
     "model.report.dicom.sr",

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from app.cli.options import ModelsDir, Series
 from model.kernels import ScanBackend
 
-Format = Literal["report_html", "seg_nrrd", "dicom_seg", "dicom_sr", "all"]
+Format = Literal["report_html", "seg_nrrd", "dicom_seg", "dicom_sr", "stl", "centreline", "all"]
 
 
 def segment(

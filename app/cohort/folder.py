@@ -9,15 +9,20 @@ from app.cohort.outcome import Outcome
 from app.cohort.record import Record
 from model.atomic import replacing
 from model.errors import Refused
-from model.report.exports import EXPORTS, available
+from model.report.carotid.schema import DEFINITIONS
+from model.report.exports import EXPORTS, available, write_export
 from model.report.measure import remeasure
 from model.report.saved import SavedResult, read_report
-from model.report.schema import MASK_FILE, REPORT_FILE
-from model.report.writers import write_export
+from model.report.schema import MASK_FILE, REPORT_FILE, Report
 from model.scans.scan import Scan
 
 PREDICTED_REPORT_FILE = "report.predicted.json"
+EARLIER_REPORT_FILE = "report.definitions-{}.json"
 SEG_NRRD_FILE = EXPORTS["seg_nrrd"].filename
+_NOT_MEASURED_AGAIN = (
+    "These values follow version {} of the carotid definitions, not today's version {}: the scan"
+    " has moved or changed, so its mask could not be measured again."
+)
 
 
 def edited_mask(folder: Path, record: Record) -> str | None:
@@ -57,6 +62,7 @@ def publish(draft: Path, folder: Path, case: Case) -> Record:
         draft.rename(folder)
         return record
     _remove(folder, [MASK_FILE, PREDICTED_REPORT_FILE, *(e.filename for e in EXPORTS.values())])
+    _remove(folder, [file.name for file in folder.glob(EARLIER_REPORT_FILE.format("*"))])
     record.save(folder)
     for file in sorted(draft.iterdir(), key=lambda file: file.name == MASK_FILE):
         file.replace(folder / file.name)
@@ -75,15 +81,17 @@ def reopen(
     edit = file_sha256(folder / edited) if edited else None
     if edit != record.edit:
         _report_again(result)
-        stale = {
-            name: kind.filename
-            for name, kind in EXPORTS.items()
-            if kind.filename != edited and (folder / kind.filename).exists()
-        }
-        _remove(folder, stale.values())
-        wanted |= stale.keys()
+        wanted |= _remove_exports(folder, keep=edited)
         record = replace(record, edit=edit)
         record.save(folder)
+    if (carotid := result.report.carotid) and carotid.definitions != DEFINITIONS:
+        if _still_has_scan(folder, record):
+            _copy(folder / REPORT_FILE, folder / EARLIER_REPORT_FILE.format(carotid.definitions))
+            wanted |= _remove_exports(folder, keep=SEG_NRRD_FILE)
+            (_report_again if edited else _measure_prediction_again)(result)
+        else:
+            note = _NOT_MEASURED_AGAIN.format(carotid.definitions, DEFINITIONS)
+            result.report.warnings.append(note)
     for name in available(result.report):
         if name in wanted and not (folder / EXPORTS[name].filename).exists():
             file = write_export(name, result)
@@ -94,17 +102,51 @@ def reopen(
 
 
 def _report_again(result: SavedResult) -> None:
-    current, predicted = result.folder / REPORT_FILE, result.folder / PREDICTED_REPORT_FILE
+    predicted = result.folder / PREDICTED_REPORT_FILE
     if not predicted.exists():
-        with replacing(predicted) as draft:
-            draft.write_bytes(current.read_bytes())
+        _copy(result.folder / REPORT_FILE, predicted)
     report = read_report(predicted)
     if result.edited_mask:
         report = remeasure(report, result.mask, result.scan)
         report.warnings.append(f"These values are those of {result.edited_mask} as it was edited.")
-    with replacing(current) as draft:
+    _save_report(result, report)
+
+
+def _still_has_scan(folder: Path, record: Record) -> bool:
+    try:
+        return not other_input(folder, record, record.case)
+    except (Refused, OSError):
+        return False
+
+
+def _measure_prediction_again(result: SavedResult) -> None:
+    """The mask is the same, so what only the network could say of it still holds."""
+    before = result.report
+    kept = ("volume_ranges_ml", "uncertainty_score", "seconds")
+    report = remeasure(before, result.mask, result.scan)
+    _save_report(result, report.model_copy(update={name: getattr(before, name) for name in kept}))
+
+
+def _save_report(result: SavedResult, report: Report) -> None:
+    with replacing(result.folder / REPORT_FILE) as draft:
         draft.write_text(report.model_dump_json(indent=2), encoding="utf-8")
     result.report = report
+
+
+def _copy(source: Path, target: Path) -> None:
+    with replacing(target) as draft:
+        draft.write_bytes(source.read_bytes())
+
+
+def _remove_exports(folder: Path, keep: str | None) -> set[str]:
+    """Returns the names of those that were there."""
+    stale = {
+        name: kind.filename
+        for name, kind in EXPORTS.items()
+        if kind.filename != keep and (folder / kind.filename).exists()
+    }
+    _remove(folder, stale.values())
+    return set(stale)
 
 
 def _remove(folder: Path, names: Iterable[str]) -> None:

@@ -1,51 +1,145 @@
-"""The further forms of a result. Each is made when it is first asked for, so none slows a job."""
+"""The further forms of a result. Each is made when it is first asked for, so none slows a job.
 
-from collections.abc import Sequence
+The gateway lists the formats without making any, so each writer imports what it needs.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
+from model.atomic import replacing
 from model.errors import Refused
 
 if TYPE_CHECKING:
+    from model.report.saved import SavedResult
     from model.report.schema import Report
     from model.scans.scan import ScanFile
+
+Writer = Callable[["SavedResult", Path], None]
+Need = Literal["dicom", "carotid"]
+
+_LACKING: dict[Need | None, str] = {
+    "dicom": "DICOM results refer to DICOM slices, and this scan has none.",
+    "carotid": "This export describes a carotid, and the mask holds none.",
+}
 
 
 @dataclass(frozen=True)
 class Export:
     filename: str
     media_type: str
-    needs_dicom: bool = False
+    needs: Need | None
+    write: Writer
 
 
-EXPORTS = {
-    "report_html": Export("report.html", "text/html"),
-    "seg_nrrd": Export("mask.seg.nrrd", "application/octet-stream"),
-    "dicom_seg": Export("seg.dcm", "application/dicom", needs_dicom=True),
-    "dicom_sr": Export("sr.dcm", "application/dicom", needs_dicom=True),
-    "preview_scan": Export("preview_scan.nii.gz", "application/gzip"),
-    "preview_mask": Export("preview_mask.nii.gz", "application/gzip"),
-    "preview_uncertainty": Export("preview_uncertainty.nii.gz", "application/gzip"),
-}
+EXPORTS: dict[str, Export] = {}
 
 
 def available(report: "Report") -> list[str]:
-    is_dicom = report.scan["format"] == "dicom"
-    return [name for name, export in EXPORTS.items() if is_dicom or not export.needs_dicom]
+    has = {
+        None: True,
+        "dicom": report.scan["format"] == "dicom",
+        "carotid": bool(report.carotid and report.carotid.sides),
+    }
+    return [name for name, export in EXPORTS.items() if has[export.needs]]
 
 
 def build(
     name: str, result_dir: Path, sources: Sequence["Path | ScanFile"], series: str | None
 ) -> Path:
     """The export's file in `result_dir`, made from the saved result if it is not there yet."""
-    path = result_dir / EXPORTS[name].filename
-    if not path.exists():
-        from model.report.saved import SavedResult
-        from model.report.writers import write_export
+    from model.report.saved import SavedResult
 
-        result = SavedResult(result_dir, sources, series)
+    return write_export(name, SavedResult(result_dir, sources, series))
+
+
+def write_export(name: str, result: "SavedResult") -> Path:
+    """Leaves a file that is already there."""
+    export = EXPORTS[name]
+    path = result.folder / export.filename
+    if not path.exists():
         if name not in available(result.report):
-            raise Refused("DICOM results refer to DICOM slices, and this scan has none.")
-        write_export(name, result)
+            raise Refused(_LACKING[export.needs])
+        with replacing(path) as draft:
+            export.write(result, draft)
     return path
+
+
+def _export(
+    name: str, filename: str, media_type: str, needs: Need | None = None
+) -> Callable[[Writer], None]:
+    return lambda write: EXPORTS.update({name: Export(filename, media_type, needs, write)})
+
+
+@_export("report_html", "report.html", "text/html")
+def _report_html(result: "SavedResult", path: Path) -> None:
+    from model.report.html.render import render_report
+
+    page = render_report(result.report, result.scan.volume, result.mask)
+    path.write_text(page, encoding="utf-8")
+
+
+@_export("seg_nrrd", "mask.seg.nrrd", "application/octet-stream")
+def _seg_nrrd(result: "SavedResult", path: Path) -> None:
+    from model.scans.write import write_seg_nrrd
+
+    model = result.report.model
+    write_seg_nrrd(result.mask, model.labels, path, description=model.file_note)
+
+
+@_export("dicom_seg", "seg.dcm", "application/dicom", needs="dicom")
+def _dicom_seg(result: "SavedResult", path: Path) -> None:
+    from model.report.dicom.seg import make_seg
+
+    seg = make_seg(result.report, result.scan, result.mask, edited=bool(result.edited_mask))
+    seg.save_as(path, enforce_file_format=True)
+
+
+@_export("dicom_sr", "sr.dcm", "application/dicom", needs="dicom")
+def _dicom_sr(result: "SavedResult", path: Path) -> None:
+    from model.report.dicom.sr import make_sr
+
+    seg = write_export("dicom_seg", result)
+    make_sr(result.report, result.scan, seg).save_as(path, enforce_file_format=True)
+
+
+@_export("stl", "surfaces.zip", "application/zip", needs="carotid")
+def _stl(result: "SavedResult", path: Path) -> None:
+    from model.report.surfaces import write_surfaces
+
+    write_surfaces(result.report, result.mask, result.scan.volume, path)
+
+
+@_export("centreline", "centreline.mrk.json", "application/json", needs="carotid")
+def _centreline(result: "SavedResult", path: Path) -> None:
+    from model.report.markups import write_centrelines
+
+    write_centrelines(result.report, path)
+
+
+@_export("preview_scan", "preview_scan.nii.gz", "application/gzip")
+def _preview_scan(result: "SavedResult", path: Path) -> None:
+    from model.report import preview
+    from model.scans.write import write_nifti
+
+    grid = preview.preview_grid(result.mask)
+    write_nifti(preview.preview_scan(result.scan.volume, grid), path)
+
+
+@_export("preview_mask", "preview_mask.nii.gz", "application/gzip")
+def _preview_mask(result: "SavedResult", path: Path) -> None:
+    from model.report import preview
+    from model.scans.write import write_nifti
+
+    reduced = preview.preview_mask(result.mask, preview.preview_grid(result.mask))
+    write_nifti(reduced, path, description=result.report.model.file_note)
+
+
+@_export("preview_uncertainty", "preview_uncertainty.nii.gz", "application/gzip")
+def _preview_uncertainty(result: "SavedResult", path: Path) -> None:
+    from model.report import preview
+    from model.scans.write import write_nifti
+
+    reduced = preview.preview_uncertainty(result.uncertainty, preview.preview_grid(result.mask))
+    write_nifti(reduced, path, description=result.report.model.file_note)

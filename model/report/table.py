@@ -32,7 +32,8 @@ def report_row(report: Report) -> Row:
 
 
 def _carotid_row(carotid: CarotidReport) -> Row:
-    row = _side_row("left", carotid.left) | _side_row("right", carotid.right)
+    row: Row = {"carotid_definitions": carotid.definitions}
+    row |= _side_row("left", carotid.left) | _side_row("right", carotid.right)
     for name, reason in carotid.null_reasons.items():
         row[f"{name}_null_reasons"] = reason
     if carotid.unknown_side:

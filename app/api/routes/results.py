@@ -8,6 +8,7 @@ from fastapi.responses import FileResponse
 
 from app.api.errors import ApiError, documented
 from app.api.gateway import Gateway, JobId, TheGateway
+from model.report.carotid.schema import Shown, shown_fields
 from model.report.exports import EXPORTS, available
 from model.report.schema import SAVED_FILES, Report
 from worker.jobs.record import Status
@@ -23,6 +24,12 @@ MEDIA_TYPES = {
 
 # The HTML report shares the API's origin, so it gets no scripts and no way out.
 _SANDBOX = "sandbox allow-modals; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+@router.get("/measurements", summary="List the carotid measurements")
+def list_measurements() -> dict[str, Shown]:
+    """The title, unit and decimal places of each value that a table of one carotid shows."""
+    return shown_fields()
 
 
 def _add_route(name: str) -> None:

@@ -1,11 +1,12 @@
 """A vessel and plaque mask, with its scan on the same grid, to the carotid report."""
 
 import numpy as np
+from nibabel.affines import apply_affine
 
 from model.report.carotid.cells import LUMEN, PLAQUE
 from model.report.carotid.geometry import Ints
 from model.report.carotid.layout import NoCarotid, find_layout
-from model.report.carotid.schema import CarotidReport, Side
+from model.report.carotid.schema import DEFINITIONS, CarotidReport, Side
 from model.report.carotid.side import Course, measure_side, trace
 from model.scans.volume import Volume
 
@@ -27,6 +28,7 @@ def measure_carotid(mask: Volume, scan: Volume) -> CarotidReport:
             for label in (LUMEN, PLAQUE)
         )
         return CarotidReport(
+            definitions=DEFINITIONS,
             null_reasons=dict.fromkeys(_OPPOSITE, str(reason)),
             other_lumen_volume_ml=lumen_ml,
             other_plaque_volume_ml=plaque_ml,
@@ -41,6 +43,7 @@ def measure_carotid(mask: Volume, scan: Volume) -> CarotidReport:
     lumen, plaque = zip(*map(layout.voxels_of, sides), strict=True)
     absent = _SIDE_UNKNOWN if "unknown_side" in sides else _NOT_FOUND
     return CarotidReport(
+        definitions=DEFINITIONS,
         left=sides.get("left"),
         right=sides.get("right"),
         unknown_side=sides.get("unknown_side"),
@@ -65,6 +68,21 @@ def split_sides(mask: Volume, scan: Volume) -> dict[str, Ints]:
         split[side] = np.ravel_multi_index(tuple(voxel_zyx.T), mask.voxels.shape)
     others = np.setdiff1d(labelled, np.concatenate(list(split.values())), assume_unique=True)
     return split | {"other": others}
+
+
+def voxels_by_side(report: CarotidReport, mask: Volume, scan: Volume) -> dict[str, Ints]:
+    """As `split_sides`, under the names of a stored report, which may be of other definitions."""
+    traced = split_sides(mask, scan)
+    parts = {"other": traced.pop("other")}
+    for name, side in report.sides.items():
+        index_xyz = apply_affine(np.linalg.inv(mask.affine), side.profile.position_lps_mm)
+        on_line = np.ravel_multi_index(
+            tuple(np.rint(index_xyz).astype(np.intp).T[::-1]), mask.voxels.shape, mode="clip"
+        )
+        hits = {part: np.isin(on_line, voxels).sum() for part, voxels in traced.items()}
+        best = max(hits, key=hits.__getitem__, default=None)
+        parts[name] = traced.pop(best) if best and hits[best] else np.empty(0, np.intp)
+    return parts | {"other": np.concatenate([parts["other"], *traced.values()])}
 
 
 def _warnings(mask: Volume, sides: dict[str, Side], courses: dict[str, Course]) -> list[str]:

@@ -1,15 +1,29 @@
 """The `carotid` part of report.json. Positions are LPS millimetres; left is the patient's."""
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 Position = tuple[float, float, float]
 Grade = Literal["mild", "moderate", "severe"]
 
+# Raise it when the same mask would give other values, so that a cohort's rerun measures again.
+DEFINITIONS = 2
+
 LOW_ATTENUATION_BELOW_HU = 60
 CALCIFIED_ABOVE_HU = 130
 NEAR_BIFURCATION_MM = 20
+
+
+@dataclass(frozen=True)
+class Shown:
+    """How a field of `Side` appears in the tables of the page and of the printed report."""
+
+    group: Literal["Key values", "Stenosis", "Plaque", "Vessel"]
+    title: str
+    unit: str
+    digits: int
 
 
 class _Part(BaseModel):
@@ -50,7 +64,9 @@ class Side(_Part):
     calcified_volume_ml: float | None = None
     low_attenuation_volume_ml: float | None = None
     max_plaque_thickness_mm: float | None = None
-    min_lumen_diameter_mm: float | None = None
+    min_lumen_diameter_mm: Annotated[
+        float | None, Shown("Key values", "Minimum lumen diameter", "mm", 1)
+    ] = None
     min_lumen_area_mm2: float | None = None
     min_lumen_distance_mm: float | None = None  # on the profile's axis
     min_lumen_position_lps_mm: Position | None = None
@@ -68,6 +84,7 @@ class Side(_Part):
 class CarotidReport(_Part):
     """A null side has a sentence under "left" or "right" in `null_reasons`."""
 
+    definitions: int = 1  # their version; the reports of version 1 did not name it
     left: Side | None = None
     right: Side | None = None
     unknown_side: Side | None = None  # a lone carotid whose side cannot be told
@@ -79,3 +96,18 @@ class CarotidReport(_Part):
     low_attenuation_below_hu: float = LOW_ATTENUATION_BELOW_HU
     calcified_above_hu: float = CALCIFIED_ABOVE_HU
     warnings: list[str] = []
+
+    @property
+    def sides(self) -> dict[str, Side]:
+        """The carotids that were found, with the patient's right first as in the pictures."""
+        every = {"right": self.right, "left": self.left, "unknown_side": self.unknown_side}
+        return {name: side for name, side in every.items() if side}
+
+
+def shown_fields() -> dict[str, Shown]:
+    return {
+        name: shown
+        for name, field in Side.model_fields.items()
+        for shown in field.metadata
+        if isinstance(shown, Shown)
+    }

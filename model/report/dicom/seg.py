@@ -31,7 +31,7 @@ def make_seg(report: Report, scan: Scan, mask: Volume, *, edited: bool) -> Datas
     """`mask` is on the grid of `scan`, which was read from DICOM."""
     assert scan.dicom
     segments = segments_of(report)
-    numbers = _segment_numbers(segments, mask, scan.volume)
+    numbers = _segment_numbers(report, segments, mask, scan.volume)
     frames = onto_source_slices(Volume(numbers, scan.volume.affine), scan.dicom)
     images = stand_ins(scan.dicom)
     facts = (images[0].SeriesInstanceUID, report.model, product_version(), zlib.crc32(frames.data))
@@ -57,14 +57,16 @@ def make_seg(report: Report, scan: Scan, mask: Volume, *, edited: bool) -> Datas
     return seg
 
 
-def _segment_numbers(segments: list[Segment], mask: Volume, scan: Volume) -> NDArray[np.uint8]:
+def _segment_numbers(
+    report: Report, segments: list[Segment], mask: Volume, scan: Volume
+) -> NDArray[np.uint8]:
     parts: dict[str | None, NDArray[np.intp]] = {}
-    if segments[0].part is None:
+    if report.carotid is None:
         parts[None] = np.flatnonzero(mask.voxels != 0)
     else:
-        from model.report.carotid.measure import split_sides
+        from model.report.carotid.measure import voxels_by_side
 
-        parts.update(split_sides(mask, scan).items())
+        parts.update(voxels_by_side(report.carotid, mask, scan).items())
     numbers = np.zeros(mask.voxels.shape, np.uint8)
     for part, voxels in parts.items():
         by_label = np.zeros(2**16, np.uint8)

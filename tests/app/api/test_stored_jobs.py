@@ -4,6 +4,7 @@ format-1/ is a backup of a data folder: a synthetic phantom that succeeded under
 (its uncertainty map coarsened, to save space), and a text file that failed. Never regenerate it.
 """
 
+import csv
 import shutil
 from pathlib import Path
 
@@ -24,7 +25,8 @@ def test_a_restored_format_1_folder_is_listed_and_served(tmp_path):
         failed, done = get("/jobs").json()["jobs"]
         assert (failed["name"], failed["error"]["code"]) == ("notes.txt", "refused")
         assert eventually(lambda: get("/jobs?status=succeeded").json()["jobs"]) == [done]
-        assert done["id"] in get("/jobs.csv").text
+        rows = {row["job"]: row for row in csv.DictReader(get("/jobs.csv").text.splitlines())}
+        assert rows[done["id"]]["carotid_definitions"] == "1"
 
         mask = nifti(get(done["links"]["mask"]).content)
         vessel_ml = (mask.get_fdata() == 1).sum() * 0.53 * 0.53 * 0.63 / 1000

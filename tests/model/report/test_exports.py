@@ -15,7 +15,8 @@ def test_previews_share_a_grid_and_the_slicer_file_holds_the_mask(tmp_path, monk
     pixels[2:6, 4:10, 12:20] = 700
     scan = series(tmp_path / "scan", pixels=pixels, ImageOrientationPatient=[-1, 0, 0, 0, 1, 0])
     export = save_result(tmp_path / "result", scan, {1: "box"}, lambda scan: scan.voxels > 0)
-    assert available(read_report(tmp_path / "result/report.json")) == list(EXPORTS)
+    offered = available(read_report(tmp_path / "result/report.json"))
+    assert offered == [name for name, kind in EXPORTS.items() if kind.needs != "carotid"]
 
     images = [nibabel.load(export(f"preview_{name}")) for name in ("scan", "mask", "uncertainty")]
     assert [image.get_data_dtype() for image in images] == [np.int16, np.uint8, np.uint8]
