@@ -12,7 +12,7 @@ import nibabel
 import pytest
 
 from model.folder import find_model
-from model.train.phantom.dataset import write_phantoms
+from model.phantom.dataset import write_phantoms
 from tests.app.service import Service, environment, eventually
 from tests.model.importing import files
 

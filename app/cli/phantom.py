@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
+from model.errors import Refused
+
 
 def phantom(
     seed: Annotated[int, Option(min=0, help="The same seed gives the same phantom.")],
@@ -12,13 +14,27 @@ def phantom(
     count: Annotated[
         int | None, Option(min=1, help="Write this many, as a dataset that trains as it is.")
     ] = None,
-    wide: Annotated[bool, Option("--wide", help="Show the whole neck, and air around it.")] = False,
+    wide: Annotated[bool, Option("--wide", help="Show all from the arch to the skull.")] = False,
+    crop: Annotated[bool, Option("--crop", help="Show a small block, for training.")] = False,
+    voxel: Annotated[
+        float | None, Option(min=0.3, max=4, help="Use cubic voxels of this side, in mm.")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace phantoms in --out.")] = False,
 ) -> None:
     """Write a synthetic neck CTA with labels and true values."""
     from app.cli.progress import counting
-    from model.train.phantom.dataset import write_phantoms
+    from model.phantom.dataset import write_phantoms
 
+    if wide and crop:
+        raise Refused("Give either --wide or --crop, not both.")
     with counting("Drawing") as progress:
-        scans = write_phantoms(out, seed, count, wide=wide, overwrite=overwrite, progress=progress)
+        scans = write_phantoms(
+            out,
+            seed,
+            count,
+            view="wide" if wide else "crop" if crop else "bifurcations",
+            voxel_mm=voxel,
+            overwrite=overwrite,
+            progress=progress,
+        )
     print(*scans, sep="\n")

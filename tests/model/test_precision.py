@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from model import Segmenter
-from model.train.phantom.dataset import write_phantoms
+from model.phantom.dataset import write_phantoms
 
 
 @pytest.mark.gpu

@@ -10,8 +10,8 @@ from nibabel.orientations import axcodes2ornt, io_orientation, ornt_transform
 from playwright.sync_api import expect
 from scipy import ndimage
 
+from model.phantom.make import make_phantom
 from model.scans.colours import label_colour
-from model.train.phantom.make import make_phantom
 from tests.app.page.actions import choose_files, open_start, pixels, save, wait_for_viewer
 
 VESSEL, PLAQUE = label_colour(1), label_colour(2)

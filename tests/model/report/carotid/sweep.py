@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from model.phantom.make import make_phantom
 from model.report.carotid.measure import measure_carotid
-from model.train.phantom.make import make_phantom
 from tests.model.report.carotid.shapes import draw, left_carotid, mirrored, moved
 
 

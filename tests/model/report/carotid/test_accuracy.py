@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from model.phantom.make import make_phantom
 from model.report.carotid.measure import measure_carotid
-from model.train.phantom.make import make_phantom
 from tests.model.report.carotid.shapes import Tube, draw, left_carotid, mirrored, moved, tube
 
 TRUNK, EXTERNAL = left_carotid()

@@ -9,8 +9,8 @@ import pytest
 from pydicom.pixels import apply_modality_lut
 
 from model.errors import Refused
+from model.phantom.make import make_phantom
 from model.scans.orientation import turn_for
-from model.train.phantom.make import make_phantom
 from tests.app.cohort.files import nifti, series
 from tests.model.report.dicom.reading import (
     assert_valid,

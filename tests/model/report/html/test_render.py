@@ -8,13 +8,13 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+from model.phantom.make import make_phantom
 from model.report.html.render import render_report
 from model.report.measure import remeasure
 from model.report.schema import ModelSummary, Report
 from model.scans.colours import label_colour
 from model.scans.scan import Scan
 from model.scans.volume import Volume
-from model.train.phantom.make import make_phantom
 from tests.model.report.carotid.shapes import draw, left_carotid, mirrored, moved
 from tests.model.report.carotid.test_sides import stored_as
 

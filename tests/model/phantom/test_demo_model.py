@@ -1,9 +1,9 @@
 from model import Segmenter
 from model.folder import BUNDLED_DIR, WEIGHTS_FILE
+from model.phantom.dataset import write_phantoms
+from model.phantom.make import make_phantom
 from model.scans.itk import to_image
 from model.train.evaluate.folders import evaluate_folders
-from model.train.phantom.dataset import write_phantoms
-from model.train.phantom.make import make_phantom
 
 
 def test_the_bundled_model_segments_a_phantom_it_has_not_seen(tmp_path):

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from model.errors import Refused
+from model.phantom.make import LABELS, View, make_phantom
 from model.scans.write import write_nifti
-from model.train.phantom.make import LABELS, make_phantom
 
 
 def write_phantoms(
@@ -14,7 +14,8 @@ def write_phantoms(
     seed: int,
     count: int | None = None,
     *,
-    wide: bool = False,
+    view: View = "bifurcations",
+    voxel_mm: float | None = None,
     overwrite: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[Path]:
@@ -42,7 +43,7 @@ def write_phantoms(
     if count:  # first, so that an interrupted dataset is still marked synthetic
         manifest[0].write_text(json.dumps(_manifest(seed, count), indent=2) + "\n")
     for n, (scan, labels, truth) in files.items():
-        phantom = make_phantom(n, wide=wide)
+        phantom = make_phantom(n, view, voxel_mm)
         write_nifti(phantom.scan, scan, description=f"Synthetic neck CTA, seed {n}")
         write_nifti(phantom.labels, labels, description=f"Synthetic labels, seed {n}")
         truth.write_text(phantom.truth.model_dump_json(indent=2) + "\n")

@@ -1,1 +1,0 @@
-"""Synthetic neck CTA with labels and true measurements. Needs no torch."""
