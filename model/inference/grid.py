@@ -38,6 +38,20 @@ class Grid:
         """A view of the box, in the network's axis order."""
         return array[self.box].transpose(self.transpose)
 
+    def in_scan(self, part: Box) -> Box:
+        """Where a part of `crop`'s result lies in the scan."""
+        spans = (part[self.transpose.index(axis)] for axis in range(3))
+        return tuple(
+            slice(whole.start + span.start, whole.start + span.stop)
+            for whole, span in zip(self.box, spans, strict=True)
+        )
+
+    def on_network(self, voxels: NDArray[Any]) -> NDArray[np.intp]:
+        """The network's voxels that hold these rows of the scan's (z, y, x)."""
+        cropped = (voxels - [span.start for span in self.box])[:, self.transpose]
+        scaled = (cropped + 0.5) * self.shape / self.cropped_shape
+        return scaled.astype(np.intp).clip(0, np.subtract(self.shape, 1))
+
 
 def plan_grid(
     channels: Sequence[NDArray[Any]], spacing_zyx_mm: Sequence[float], recipe: Recipe

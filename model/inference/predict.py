@@ -4,18 +4,23 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from model.errors import Refused
 from model.inference.prepare import Prepared
 from model.inference.recipe import Recipe
-from model.inference.restore import Prediction, restore
-from model.inference.sliding import Progress, WindowRunner, slide
+from model.inference.restore import Prediction, nothing_found, restore
+from model.inference.search import search
+from model.inference.sliding import Progress, Selection, WindowRunner, part_of, slide
 
 if TYPE_CHECKING:
     from model.inference.engine import Engine
 
 T = TypeVar("T")
+
+_SEARCH_SHARE = 0.9  # of the progress shown, since the search runs most windows itself
 
 log = logging.getLogger(__name__)
 
@@ -30,14 +35,34 @@ def predict_labels(
     recipe: Recipe,
     progress: Progress | None = None,
     groups: Sequence[Sequence[int]] = (),
+    selection: Selection | None = None,
 ) -> Prediction:
     """Blends on the device that holds `prepared`, which need not be the engine's.
 
-    `progress` hears the share of windows done. Each group of classes gets a range.
+    `progress` hears the share of windows done. Each group of classes gets a range. Without a
+    `selection`, every window is run.
     """
-    slabs = slide(engine, prepared.image, recipe, progress)
-    logits = recipe.windowing == "monai"
-    return restore(slabs, prepared.grid, prepared.image.device, logits=logits, groups=groups)
+    image, grid, logits = prepared.image, prepared.grid, recipe.windowing == "monai"
+    if selection and not selection.windows:
+        return nothing_found(grid, groups)
+    box = selection.box(grid.shape, recipe) if selection else None
+    slabs = slide(engine, image, recipe, progress, selection)
+    return restore(slabs, grid, image.device, logits=logits, groups=groups, box=box)
+
+
+def predict_sparsely(
+    engine: WindowRunner,
+    prepared: Prepared,
+    recipe: Recipe,
+    progress: Progress | None = None,
+    groups: Sequence[Sequence[int]] = (),
+    seeds: NDArray[np.intp] | None = None,
+) -> Prediction:
+    """Runs only the windows that matter. `seeds` are scan voxels known to lie near the labels."""
+    starts = None if seeds is None else prepared.grid.on_network(seeds)
+    selection = search(engine, prepared.image, recipe, starts, part_of(progress, 0, _SEARCH_SHARE))
+    rest = part_of(progress, _SEARCH_SHARE, 1)
+    return predict_labels(engine, prepared, recipe, rest, groups, selection)
 
 
 def within_memory(engine: "Engine", work: Callable[[torch.device], T]) -> T:

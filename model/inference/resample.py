@@ -14,6 +14,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from model.scans.boxes import Box
+
 Order = Literal["nearest", "linear", "cubic"]
 
 SPLINE_POLE = sqrt(3) - 2
@@ -52,20 +54,33 @@ def resample_slabs(
     shape: Sequence[int],
     order: Order,
     separate_axis: int | None = None,
+    box: Box | None = None,
 ) -> Iterator[Tensor]:
     """Takes a volume as consecutive slabs along Z, and yields planes as soon as they are known.
 
-    The slabs that come out are small, however large those that go in. Nothing is clipped.
+    The slabs that come out are small, however large those that go in. Nothing is clipped. Where
+    the slabs span only a `box` of the volume, the planes span only its `resampled_box`.
     """
+    bands = _bands(source_shape, shape, order, separate_axis)
+    spans = box or [slice(0, side) for side in source_shape]
+    parts = [band.within(span) for band, span in zip(bands, spans, strict=True)]
     stream = None
     for slab in slabs:
-        if stream is None:
-            orders: list[Order] = [
-                "nearest" if axis == separate_axis else order for axis in range(3)
-            ]
-            stream = _Stream(source_shape, shape, orders, like=slab)
+        stream = stream or _Stream(parts, like=slab)
         for piece in slab.split(stream.step, dim=1):
             yield from stream.push(piece)
+
+
+def resampled_box(
+    box: Box,
+    source_shape: Sequence[int],
+    shape: Sequence[int],
+    order: Order,
+    separate_axis: int | None,
+) -> Box:
+    """The outputs that read nothing outside a box of the source."""
+    bands = _bands(source_shape, shape, order, separate_axis)
+    return tuple(band.rows_within(span) for band, span in zip(bands, box, strict=True))
 
 
 @dataclass(frozen=True)
@@ -74,6 +89,16 @@ class _Band:
 
     indices: NDArray[np.int64]
     weights: NDArray[np.float64]
+    inputs: int
+    unchanged: bool  # each output is its input
+
+    def rows_within(self, span: slice) -> slice:
+        first = int(np.searchsorted(self.indices[:, 0], span.start))
+        return slice(first, max(first, int(np.searchsorted(self.indices[:, -1], span.stop))))
+
+    def within(self, span: slice) -> "_Band":
+        rows, inputs = self.rows_within(span), span.stop - span.start
+        return _Band(self.indices[rows] - span.start, self.weights[rows], inputs, self.unchanged)
 
     def blocks(self, device: torch.device) -> list[tuple[slice, slice, Tensor]]:
         """The band cut into small dense matrices, with the outputs and inputs of each."""
@@ -94,6 +119,13 @@ class _Band:
         return torch.from_numpy(dense.astype(np.float32)).to(device, non_blocking=True)
 
 
+def _bands(
+    source_shape: Sequence[int], shape: Sequence[int], order: Order, separate_axis: int | None
+) -> list[_Band]:
+    sides = enumerate(zip(source_shape, shape, strict=True))
+    return [_band(*ends, "nearest" if axis == separate_axis else order) for axis, ends in sides]
+
+
 def _band(inputs: int, outputs: int, order: Order) -> _Band:
     at = (inputs / outputs * (np.arange(outputs) + 0.5) - 0.5)[:, None]
     if order == "nearest" or inputs == outputs:
@@ -108,27 +140,21 @@ def _band(inputs: int, outputs: int, order: Order) -> _Band:
             away = np.abs(at - knot)
             spline = ((2 - away) ** 3 - 4 * np.maximum(1 - away, 0) ** 3) / 6
             weights += spline * sqrt(3) * SPLINE_POLE ** np.abs(indices - knot).astype(int)
-    return _Band(indices.clip(0, inputs - 1).astype(np.int64), weights)
+    return _Band(indices.clip(0, inputs - 1).astype(np.int64), weights, inputs, inputs == outputs)
 
 
 class _Stream:
     """Resamples each slab in plane, and keeps in a ring the planes that Z's band still needs."""
 
-    def __init__(
-        self,
-        source_shape: Sequence[int],
-        shape: Sequence[int],
-        orders: Sequence[Order],
-        like: Tensor,
-    ) -> None:
-        self.z, y, x = map(_band, source_shape, shape, orders)
-        self.same_z = source_shape[0] == shape[0]
-        self.y_blocks = y.blocks(like.device) if source_shape[1] != shape[1] else []
-        self.x_blocks = x.blocks(like.device) if source_shape[2] != shape[2] else []
-        self.plane = tuple(shape[1:])
-        largest_plane = prod(map(max, source_shape[1:], shape[1:]))
+    def __init__(self, bands: Sequence[_Band], like: Tensor) -> None:
+        self.z, y, x = bands
+        self.same_z = self.z.unchanged
+        self.y_blocks = [] if y.unchanged else y.blocks(like.device)
+        self.x_blocks = [] if x.unchanged else x.blocks(like.device)
+        self.plane = len(y.indices), len(x.indices)
+        largest_plane = prod(map(max, (y.inputs, x.inputs), self.plane))
         self.step = min(planes_per_slab(len(like) * largest_plane, like.device), MOST_PLANES)
-        held = 0 if self.same_z else min(self.step + self.z.indices.shape[1] - 1, source_shape[0])
+        held = 0 if self.same_z else min(self.step + self.z.indices.shape[1] - 1, self.z.inputs)
         self.ring = like.new_zeros((len(like), held, *self.plane))
         self.last_needed = self.z.indices[:, -1].copy()
         self.taken = self.given = 0

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from model.inference.grid import Grid
-from model.inference.resample import resample_slabs
+from model.inference.resample import Order, resample_slabs, resampled_box
+from model.scans.boxes import Box
 
 # A range runs from the voxels that are at most this likely to lie outside a label, to those that
 # are at least this likely to lie in it. docs/uncertainty.md says how it was chosen.
 RANGE_PROBABILITY = 0.1
+_ORDER: Order = "linear"
 
 
 @dataclass(frozen=True)
@@ -32,15 +34,23 @@ def restore(
     *,
     logits: bool = False,
     groups: Sequence[Sequence[int]] = (),
+    box: Box | None = None,
 ) -> Prediction:
-    """`slabs` are [classes, z, Y, X] on the network's grid. The host waits only at the end."""
-    maps = torch.zeros((2, *grid.scan_shape), dtype=torch.uint8, device=device)
-    labels, uncertainty = (each[grid.box].permute(grid.transpose) for each in maps)
+    """`slabs` are [classes, z, Y, X] on the network's grid, or on a `box` of it.
+
+    All else is background. The host waits only at the end.
+    """
+    box = box or tuple(slice(0, side) for side in grid.shape)
+    resampling = grid.shape, grid.cropped_shape, _ORDER, grid.export_separate_axis
+    target = grid.in_scan(resampled_box(box, *resampling))
+    sides = [span.stop - span.start for span in target]
+    if not all(sides):  # the box lies between two of the scan's voxels
+        return nothing_found(grid, groups)
+    maps = torch.zeros((2, *sides), dtype=torch.uint8, device=device)
+    labels, uncertainty = (each.permute(grid.transpose) for each in maps)
     counts = torch.zeros((len(groups), 2), dtype=torch.int64, device=device)
     done = 0
-    for slab in resample_slabs(
-        slabs, grid.shape, grid.cropped_shape, "linear", grid.export_separate_axis
-    ):
+    for slab in resample_slabs(slabs, *resampling, box):
         probabilities = slab.softmax(0) if logits else slab
         planes = slice(done, done + slab.shape[1])
         done = planes.stop
@@ -52,7 +62,15 @@ def restore(
             count[0] += (likelihood >= 1 - RANGE_PROBABILITY).count_nonzero()
             count[1] += (likelihood >= RANGE_PROBABILITY).count_nonzero()
     arrays = maps.cpu().numpy()
+    if arrays.shape[1:] != grid.scan_shape:
+        part, arrays = arrays, np.zeros((2, *grid.scan_shape), np.uint8)
+        arrays[:, *target] = part
     return Prediction(arrays[0], arrays[1], [(low, high) for low, high in counts.tolist()])
+
+
+def nothing_found(grid: Grid, groups: Sequence[Sequence[int]]) -> Prediction:
+    labels, uncertainty = np.zeros((2, *grid.scan_shape), np.uint8)
+    return Prediction(labels, uncertainty, [(0, 0)] * len(groups))
 
 
 def _first_class_with(best: Tensor, probabilities: Tensor) -> Tensor:

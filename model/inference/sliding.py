@@ -1,16 +1,22 @@
 """The sliding window. It holds one window's depth of the volume, and hands on finished slabs."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from model.inference.recipe import Recipe
 from model.inference.resample import planes_per_slab
-from model.inference.windows import Window, gaussian, margins, mirror_box, mirrorings, place_windows
+from model.inference.windows import Window, gaussian, margins, padded, place_windows
 from model.kernels.blend import blend
+from model.scans.boxes import Box
+
+# What background gets where no window lies: a weight far below any window's, or a decisive logit.
+_LEAST_WEIGHT = 1e-30
+_CERTAIN_LOGIT = 30
 
 Progress = Callable[[float], None]
 
@@ -25,75 +31,114 @@ class WindowRunner(Protocol):
     def __call__(self, windows: Tensor, /) -> Tensor: ...
 
 
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The windows to blend, in order of their first plane, and the logits already known."""
+
+    windows: list[Window]
+    logits: dict[Window, Tensor] = field(default_factory=dict)  # `slide` uses them up
+
+    def box(self, shape: Sequence[int], recipe: Recipe) -> Box:
+        """The part of a volume of `shape` that the windows span."""
+        corners = np.array([window.corner for window in self.windows]) - margins(shape, recipe)
+        low, high = corners.min(0).clip(min=0), np.minimum(corners.max(0) + recipe.window, shape)
+        return tuple(map(slice, low.tolist(), high.tolist()))
+
+
 def slide(
-    engine: WindowRunner, image: Tensor, recipe: Recipe, progress: Progress | None = None
+    engine: WindowRunner,
+    image: Tensor,
+    recipe: Recipe,
+    progress: Progress | None = None,
+    selection: Selection | None = None,
 ) -> Iterator[Tensor]:
     """Consecutive slabs [classes, z, Y, X] of the blended result, on the device of `image`.
 
-    They hold probabilities, or logits under MONAI's windowing.
+    They hold probabilities, or logits under MONAI's windowing. With a `selection` they span its
+    box alone, and are background wherever it has no window.
     """
     shape = image.shape[1:]
-    margin = margins(shape, recipe)
-    if any(margin):
-        image = pad(image, [width for width in reversed(margin) for _ in range(2)])
-    windows = place_windows(shape, recipe)
+    selection = selection or Selection(place_windows(shape, recipe))
+    windows, image = selection.windows, padded(image, recipe)
+    z, y, x = (
+        slice(span.start + margin, span.stop + margin)
+        for span, margin in zip(selection.box(shape, recipe), margins(shape, recipe), strict=True)
+    )
+    corners = np.array([window.corner for window in windows])
+    (top, front, left), (_, height, width) = corners.min(0), np.ptp(corners, axis=0) + recipe.window
+    rows, columns = slice(y.start - front, y.stop - front), slice(x.start - left, x.stop - left)
     softmax = recipe.windowing == "nnunet"
-    weigh = _weigher(windows, recipe, image)
+    weigh = _weigher(shape, recipe, image)
+    total = None if softmax else torch.zeros_like(image[0])  # logits do not carry their weight
 
     def finish(sums: Tensor, top: int, bottom: int) -> Iterator[Tensor]:
         """The padded volume's planes from `top` to `bottom`, with which `sums` begins."""
-        z, y, x = (slice(at, at + side) for at, side in zip(margin, shape, strict=True))
-        first, last = max(top, z.start), min(bottom, z.stop)
-        step = planes_per_slab(sums[0].numel(), sums.device)
-        for at in range(first, last, step):
-            slab = sums[at - top : min(at + step, last) - top, y, x].movedim(-1, 0)
+        last, step = min(bottom, z.stop), planes_per_slab(sums[0].numel(), sums.device)
+        for at in range(max(top, z.start), last, step):
+            stop = min(at + step, last)
+            slab = sums[at - top : stop - top, rows, columns].movedim(-1, 0)
             slab = slab.clone(memory_format=torch.contiguous_format)
-            # Probabilities add up to one, so their weighted sums add up to the total weight.
-            yield slab.div_(slab.sum(0)) if softmax else slab
+            if total is None:  # probabilities add up to one, so their sums to the total weight
+                slab[0] += _LEAST_WEIGHT
+                yield slab.div_(slab.sum(0))
+            else:
+                weight = total[at:stop, y, x]
+                slab.div_(weight.clamp(min=_LEAST_WEIGHT))[0].masked_fill_(
+                    weight == 0, _CERTAIN_LOGIT
+                )
+                yield slab
 
-    sums, top = None, 0
-    for window, logits in _run(engine, image, windows, progress):
+    unknown = [window for window in windows if window not in selection.logits]
+    fresh, sums = run_windows(engine, image, unknown, progress), None
+    for window in windows:
+        logits = selection.logits.pop(window) if window in selection.logits else next(fresh)
         if sums is None:
-            sums = image.new_zeros((recipe.window[0], *image.shape[2:], logits.shape[-1]))
-        z, y, x = window.corner
-        if z > top:
-            yield from finish(sums, top, z)
-            _shift_(sums, z - top)
-            top = z
+            sums = image.new_zeros((recipe.window[0], height, width, logits.shape[-1]))
+        while (planes := min(window.corner[0] - top, len(sums))) > 0:
+            yield from finish(sums, top, top + planes)
+            _shift_(sums, planes)
+            top += planes
+        weight = weigh(window)
+        if total is not None:
+            total[window.box] += weight
+        corner = 0, int(window.corner[1] - front), int(window.corner[2] - left)
         with torch.cuda.device_of(sums):  # Triton launches on the current GPU, whatever it is given
-            blend(logits, weigh(window), sums, (0, y, x), softmax)
+            blend(logits, weight, sums, corner, softmax)
     assert sums is not None
     yield from finish(sums, top, top + len(sums))
 
 
-def _run(
+def run_windows(
     engine: WindowRunner, image: Tensor, windows: Sequence[Window], progress: Progress | None
-) -> Iterator[tuple[Window, Tensor]]:
-    """Each window with its logits [D, H, W, classes], which are valid until the next."""
+) -> Iterator[Tensor]:
+    """Each window's logits [D, H, W, classes], valid until the next. `image` is padded."""
     done = 0
     while done < len(windows):
         batch = windows[done : done + engine.batch]
         inputs = [_flip(image[:, *w.box], [axis + 1 for axis in w.flips]) for w in batch]
         outputs = engine(torch.stack(inputs).to(engine.device)).to(image.device)
-        for window, logits in zip(batch, outputs, strict=True):
-            yield window, _flip(logits, window.flips)
         done += len(batch)
         if progress:
             progress(done / len(windows))
+        for window, logits in zip(batch, outputs, strict=True):
+            yield _flip(logits, window.flips)
 
 
-def _weigher(
-    windows: Sequence[Window], recipe: Recipe, image: Tensor
-) -> Callable[[Window], Tensor]:
-    """Logits do not carry their total weight, so theirs are scaled to add up to one."""
+def part_of(progress: Progress | None, start: float, end: float) -> Progress | None:
+    """Reports a step's own share as the stretch from `start` to `end` of the whole."""
+    return progress and (lambda share: progress(start + share * (end - start)))
+
+
+def _weigher(shape: Sequence[int], recipe: Recipe, image: Tensor) -> Callable[[Window], Tensor]:
+    """MONAI blends each mirroring by itself, so there each one's weights add up to one."""
     weights = gaussian(recipe, image.device)
     if recipe.windowing == "nnunet":
         return lambda _: weights
     total = torch.zeros_like(image[0])
-    for window in windows:
+    for window in place_windows(shape, recipe):
         if not window.flips:
-            total[window.box].add_(weights, alpha=len(mirrorings(recipe)))
-    return lambda w: _flip(weights / total[mirror_box(w.box, w.flips, total.shape)], w.flips)
+            total[window.box] += weights
+    return lambda w: _flip(weights / total[w.moved_across(w.flips, total.shape).box], w.flips)
 
 
 def _flip(tensor: Tensor, axes: Sequence[int]) -> Tensor:

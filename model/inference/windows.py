@@ -1,14 +1,17 @@
 """Where the windows lie on a volume, and what each of their voxels weighs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from math import ceil
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from model.inference.recipe import Recipe
+from model.network.config import Triple
+from model.scans.boxes import Box
 
 SIGMAS_PER_WINDOW = 8
 MONAI_LEAST_WEIGHT = 1e-3
@@ -16,17 +19,37 @@ MONAI_LEAST_WEIGHT = 1e-3
 
 @dataclass(frozen=True)
 class Window:
-    box: tuple[slice, ...]
-    flips: tuple[int, ...]  # the axes along which the network sees it mirrored
+    corner: Triple
+    size: Triple
+    flips: tuple[int, ...] = ()  # the axes along which the network sees it mirrored
 
     @property
-    def corner(self) -> tuple[int, int, int]:
-        return self.box[0].start, self.box[1].start, self.box[2].start
+    def box(self) -> Box:
+        return tuple(slice(at, at + side) for at, side in zip(self.corner, self.size, strict=True))
+
+    def moved_across(self, axes: Sequence[int], shape: Sequence[int]) -> "Window":
+        """Where it lies when a volume of `shape` is mirrored along these axes."""
+        z, y, x = (
+            side - at - size if axis in axes else at
+            for axis, (at, size, side) in enumerate(zip(self.corner, self.size, shape, strict=True))
+        )
+        return replace(self, corner=(z, y, x))
 
 
 def margins(shape: Sequence[int], recipe: Recipe) -> list[int]:
     """The padding at both ends of each axis that lets a window fit."""
     return [ceil(max(size - side, 0) / 2) for side, size in zip(shape, recipe.window, strict=True)]
+
+
+def padded_shape(shape: Sequence[int], recipe: Recipe) -> list[int]:
+    return [side + 2 * margin for side, margin in zip(shape, margins(shape, recipe), strict=True)]
+
+
+def padded(image: Tensor, recipe: Recipe) -> Tensor:
+    """`image` [C, Z, Y, X] with its margins, on which the windows lie."""
+    margin = margins(image.shape[1:], recipe)
+    widths = [width for width in reversed(margin) for _ in range(2)]
+    return pad(image, widths) if any(margin) else image
 
 
 def window_starts(side: int, size: int, windowing: str) -> list[int]:
@@ -44,31 +67,21 @@ def place_windows(shape: Sequence[int], recipe: Recipe) -> list[Window]:
     nnU-Net mirrors each window where it lies. MONAI's users mirror the whole volume, which is
     the same as mirroring each window and its place.
     """
-    starts = []
+    starts: list[list[int]] = []
     for side, size in zip(shape, recipe.window, strict=True):
         odd_padding = max(size - side, 0) % 2  # its last plane goes after the volume
         starts.append([at + odd_padding for at in window_starts(side, size, recipe.windowing)])
-    padded = [side + 2 * margin for side, margin in zip(shape, margins(shape, recipe), strict=True)]
-    windows = []
-    for corner, flips in product(product(*starts), mirrorings(recipe)):
-        box = tuple(slice(at, at + size) for at, size in zip(corner, recipe.window, strict=True))
-        moved = flips if recipe.windowing == "monai" else ()
-        windows.append(Window(mirror_box(box, moved, padded), flips))
+    whole, monai = padded_shape(shape, recipe), recipe.windowing == "monai"
+    windows = [
+        Window((z, y, x), recipe.window, flips).moved_across(flips if monai else (), whole)
+        for (z, y, x), flips in product(product(*starts), mirrorings(recipe))
+    ]
     return sorted(windows, key=lambda window: window.corner[0])
 
 
 def mirrorings(recipe: Recipe) -> list[tuple[int, ...]]:
     axes = sorted(set(recipe.mirror_axes))
     return [flips for count in range(len(axes) + 1) for flips in combinations(axes, count)]
-
-
-def mirror_box(
-    box: Sequence[slice], axes: Sequence[int], shape: Sequence[int]
-) -> tuple[slice, ...]:
-    return tuple(
-        slice(side - span.stop, side - span.start) if axis in axes else span
-        for axis, (span, side) in enumerate(zip(box, shape, strict=True))
-    )
 
 
 def gaussian(recipe: Recipe, device: torch.device) -> Tensor:

@@ -1,4 +1,4 @@
-"""The box around what an array holds."""
+"""The box around what an array holds, and the voxels in it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,3 +21,11 @@ def box_around(masks: Sequence[NDArray[Any]], margins: Sequence[int] = (0, 0, 0)
             return None
         box += (slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, side)),)
     return box
+
+
+def labelled_voxels(mask: NDArray[Any]) -> NDArray[np.intp]:
+    """Rows of (z, y, x), in that order. Quick where they lie close together in a large volume."""
+    box = box_around([mask])
+    if box is None:
+        return np.empty((0, 3), np.intp)
+    return np.argwhere(mask[box]) + [span.start for span in box]
