@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from model.inference.recipe import Recipe
 from model.network.config import NetworkConfig, Preset
@@ -46,8 +46,16 @@ class Validation(_Part):
     dice: dict[str, float | None]  # by label or region name
 
 
+class CleanUp(_Part):
+    """Which connected pieces of a predicted mask are kept. By default, all of them."""
+
+    arteries: bool = False  # carotid arteries and the plaque on them, but no islands
+    largest_foreground: bool = False  # of all the labels together, only the largest piece
+    largest: tuple[str, ...] = ()  # of each of these labels, only the largest piece
+
+
 class ModelCard(_Part):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     description: str = ""
     preset: Preset
     network: NetworkConfig
@@ -56,6 +64,7 @@ class ModelCard(_Part):
     # Mask value to name, without background. Class i of the network is the i-th lowest value.
     labels: dict[int, str]
     regions: Regions = {}  # unions of labels, reported beside them
+    clean_up: CleanUp = CleanUp()
     training_data: TrainingData = TrainingData()
     validation: Validation | None = None
     licence: str = ""
@@ -80,6 +89,12 @@ class ModelCard(_Part):
         groups = groups_of(self.labels, self.regions).items()
         return {name: [self.class_values.index(v) for v in set(values)] for name, values in groups}
 
+    @field_validator("format", mode="before")
+    @classmethod
+    def _from_format_1(cls, format: object) -> object:
+        """Format 2 only adds fields, whose defaults are what format 1 meant."""
+        return 2 if format == 1 else format
+
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         network, recipe = self.network, self.recipe
@@ -94,6 +109,10 @@ class ModelCard(_Part):
             "labels and regions must all have different names": len(set(names)) == len(names),
             "a region must be made of labels": all(
                 values and set(values) <= self.labels.keys() for values in self.regions.values()
+            ),
+            "the clean-up must name labels, and arteries are 1 vessel and 2 plaque": (
+                set(self.clean_up.largest) <= set(self.labels.values())
+                and (self.is_carotid or not self.clean_up.arteries)
             ),
             "each of the network's inputs needs a channel and a normalisation": (
                 network.in_channels == len(self.channels) == len(recipe.normalisation)

@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from model.card import Channel, Millimetres, ModelCard
+from model.card import Channel, CleanUp, Millimetres, ModelCard
 from model.errors import Refused
 from model.folder import save_model
 from model.importing.checkpoint import read_weights
@@ -71,6 +71,7 @@ def import_checkpoint(
         channels=tuple(Channel(name=name, modality=task.modality) for name in task.channels),
         labels=labels,
         regions=regions_for(preset, labels),
+        clean_up=CleanUp(arteries=preset == "carotid"),
     )
     state = {key: value.numpy() for key, value in network.state_dict().items()}
     save_model(out, card, state, overwrite=overwrite)

@@ -6,7 +6,7 @@ from typing import Literal
 
 Triple = tuple[int, int, int]
 Preset = Literal["carotid", "acdc", "amos", "brats"]
-Size = Literal["paper", "compact"]
+Size = Literal["paper", "compact", "tiny"]
 LocalBlock = Literal["none", "mixer", "hybrid", "large_kernel"]
 Direction = Literal["none", "learned", "mean", "forward"]
 Fusion = Literal["channel", "scalar", "sum"]
@@ -14,6 +14,7 @@ Fusion = Literal["channel", "scalar", "sum"]
 WIDTHS: dict[Size, tuple[int, int, int, int]] = {
     "paper": (48, 96, 192, 384),
     "compact": (16, 32, 64, 96),  # 96 rather than 128 keeps half-precision weights under 10 MB
+    "tiny": (16, 32, 32, 32),  # enough to find roughly where something lies
 }
 
 

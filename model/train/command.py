@@ -21,7 +21,7 @@ from model.train.loop.validation import score_volumes
 from model.train.options import Options
 from model.train.patches.cache import Cache
 from model.train.run import Plan, Run
-from model.train.summary import describe_plan, describe_position, describe_scores
+from model.train.summary import describe_clean_up, describe_plan, describe_position, describe_scores
 
 
 def check(root: Path, options: Options, device_name: str | None) -> None:
@@ -131,13 +131,12 @@ def _finish(
     """Scores the weights as they are stored, in half precision, and clears the patients' data."""
     state = {key: value.half().cpu() for key, value in network.state_dict().items()}
     network.load_state_dict(state)
-    card = plan.card
-    if plan.validation:
-        with bar("Scoring", len(plan.validation)) as scoring:
-            cases = scoring.through(cases_in_time(plan))
-            validation = score_volumes(network, card, Cache(run.cache), cases, device)
-        card = card.model_copy(update={"validation": validation})
-        say(describe_scores(validation, len(plan.validation)))
+    with bar("Scoring", len(plan.validation)) as scoring:
+        cases = scoring.through(cases_in_time(plan))
+        card = score_volumes(network, plan, Cache(run.cache), cases, device)
+    if card.validation:
+        say(describe_scores(card.validation, len(plan.validation)))
+    say(describe_clean_up(card.clean_up))
     arrays = {key: value.numpy() for key, value in state.items()}
     save_model(run.out, card, arrays, overwrite=overwrite)
     run.first_weights.unlink()

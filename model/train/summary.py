@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from model.card import Validation
+from model.card import CleanUp, Validation
 from model.train.run import Plan
 
 if TYPE_CHECKING:
@@ -52,3 +52,10 @@ def describe_scores(validation: Validation, held_out: int) -> str:
     if missed := [name for name, dice in validation.dice.items() if dice == 0]:
         text += f"\nWarning: the model never finds {', '.join(missed)}; it may need a longer run."
     return text
+
+
+def describe_clean_up(clean_up: CleanUp) -> str:
+    kept = ["the arteries and the plaque on them"] * clean_up.arteries
+    kept += ["the largest piece of all labels together"] * clean_up.largest_foreground
+    kept += [f"the largest piece of {name}" for name in clean_up.largest]
+    return f"Clean-up: masks keep {', and '.join(kept) or 'every piece'}"

@@ -2,23 +2,23 @@
 
 from collections.abc import Iterable
 from functools import partial
-from statistics import fmean
 
-import numpy as np
 import torch
 
-from model.card import ModelCard, Validation
+from model.card import ModelCard
 from model.inference.engine import Engine
-from model.inference.predict import predict_labels, within_memory
+from model.inference.predict import predict_sparsely, within_memory
 from model.inference.prepare import prepare
 from model.kernels.backend import allowing
 from model.kernels.selfcheck import Mode
 from model.network import BiSegMamba
-from model.train.evaluate.metrics import dice
+from model.train.clean_up import HeldOut, fit_clean_up
 from model.train.loop.loss import one_hot, patch_loss
 from model.train.patches.batches import Batch
 from model.train.patches.cache import Cache
-from model.train.run import IGNORED, Objective
+from model.train.run import Objective, Plan
+
+CASES_TO_COUNT_PIECES_IN = 100
 
 
 @torch.no_grad()
@@ -39,19 +39,19 @@ def score_patches(
 
 
 def score_volumes(
-    network: BiSegMamba, card: ModelCard, cache: Cache, cases: Iterable[str], device: torch.device
-) -> Validation:
-    """Mean Dice on each case's own grid, predicted exactly as it would be when served."""
-    groups = card.class_groups
-    engine = Engine(network.eval(), card.recipe.window, device)
+    network: BiSegMamba, plan: Plan, cache: Cache, cases: Iterable[str], device: torch.device
+) -> ModelCard:
+    """The finished card. Each case is predicted on its own grid, as it would be when served."""
+    recipe, scored = plan.card.recipe, []
+    engine = Engine(network.eval(), recipe.window, device)
 
-    def score(case: str, store: torch.device) -> list[float | None]:
-        channels, truth, spacing_mm = cache.original(case)
-        prepared = prepare(list(channels), spacing_mm, card.recipe, store)
-        predicted = predict_labels(engine, prepared, card.recipe).labels * (truth != IGNORED)
-        return [dice(np.isin(predicted, m), np.isin(truth, m)) for m in groups.values()]
+    def predict(case: str, store: torch.device) -> None:
+        channels, _, spacing_mm = cache.original(case)
+        prepared = prepare(list(channels), spacing_mm, recipe, store)
+        cache.write_predicted(case, predict_sparsely(engine, prepared, recipe).labels)
 
-    scores = [within_memory(engine, partial(score, case)) for case in cases]
-    defined = ([one for one in row if one is not None] for row in zip(*scores, strict=True))
-    means = [round(fmean(row), 4) if row else None for row in defined]
-    return Validation(cases=len(scores), dice=dict(zip(groups, means, strict=True)))
+    for case in cases:
+        within_memory(engine, partial(predict, case))
+        scored.append(case)
+    truths = map(cache.classes, (*plan.validation, *plan.training)[:CASES_TO_COUNT_PIECES_IN])
+    return fit_clean_up(plan.card, lambda: (HeldOut(*cache.predicted(c)) for c in scored), truths)

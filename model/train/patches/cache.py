@@ -36,6 +36,9 @@ class Cache:
         path = self._path(case, "original.npz")
         np.savez(path, channels=np.stack(channels), classes=classes, spacing_mm=spacing_mm)
 
+    def write_predicted(self, case: str, classes: NDArray[np.uint8]) -> None:
+        np.save(self._path(case, "predicted.npy"), classes)
+
     def image(self, case: str) -> NDArray[np.float16]:
         return np.load(self.folder / case / "image.npy", mmap_mode="r")
 
@@ -50,6 +53,12 @@ class Cache:
     def original(self, case: str) -> tuple[NDArray[Any], NDArray[np.uint8], Any]:
         with np.load(self.folder / case / "original.npz") as kept:
             return kept["channels"], kept["classes"], tuple(kept["spacing_mm"].tolist())
+
+    def predicted(self, case: str) -> tuple[NDArray[np.uint8], NDArray[np.uint8], Any]:
+        """With the true classes and the spacing of the case's own grid."""
+        with np.load(self.folder / case / "original.npz") as kept:
+            predicted = np.load(self.folder / case / "predicted.npy")
+            return predicted, kept["classes"], tuple(kept["spacing_mm"].tolist())
 
     def _path(self, case: str, name: str) -> Path:
         (self.folder / case).mkdir(parents=True, exist_ok=True)
