@@ -5,6 +5,7 @@ x-settings: &settings
   BISEGMAMBA_BROKER_URL: redis://redis:6379/0
   # A setting without a value is taken from the shell or from .env, if it is there.
   BISEGMAMBA_DEFAULT_MODEL:
+  BISEGMAMBA_EXHAUSTIVE:
   BISEGMAMBA_SCAN_BACKEND:
   BISEGMAMBA_JOBS_AT_ONCE:
   BISEGMAMBA_HEARTBEAT_TIMEOUT_S:

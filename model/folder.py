@@ -20,7 +20,8 @@ from model.schemas import refusing_invalid
 
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "model.safetensors"
-DEFAULT_MODEL = "carotid"
+LOCATOR_DIR = "locator"
+DEFAULT_MODEL, BUNDLED_DEFAULT = "carotid", "carotid-demo"
 BUNDLED_DIR = Path(__file__).parent / "bundled"
 
 log = logging.getLogger(__name__)
@@ -52,9 +53,31 @@ class ModelFolder:
         with (self.path / WEIGHTS_FILE).open("rb") as weights:
             return hashlib.file_digest(weights, "sha256").hexdigest()
 
+    @cached_property
+    def locator(self) -> "ModelFolder | None":
+        """A coarse model of the same labels, if the folder holds one."""
+        if not (self.path / LOCATOR_DIR).is_dir():
+            return None
+        locator = _open(self.path / LOCATOR_DIR)
+        cards = self.card, locator.card
+        if not all(card.is_carotid and len(card.channels) == 1 for card in cards):
+            raise Refused(f"Model '{self.name}' and its locator must both be carotid CTA models.")
+        return locator
+
 
 def default_models_dir() -> Path:
     return Path(os.environ.get("BISEGMAMBA_MODELS_DIR") or "models")
+
+
+def default_model(models_dir: Path | None = None) -> str:
+    """The name of the model for a request that names none.
+
+    A `carotid` that is damaged or half copied is still the default, so that it fails rather than
+    have synthetic results stand in for it.
+    """
+    installed = (models_dir or default_models_dir()) / DEFAULT_MODEL
+    present = any((installed / name).exists() for name in (CARD_FILE, WEIGHTS_FILE))
+    return DEFAULT_MODEL if present else BUNDLED_DEFAULT
 
 
 def list_models(models_dir: Path | None = None) -> list[ModelFolder]:

@@ -5,17 +5,22 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
+from model.clean_up.masks import clean
 from model.folder import ModelFolder, find_model
 from model.inference.engine import Engine
-from model.inference.predict import predict_labels, within_memory
+from model.inference.predict import predict_labels, predict_sparsely, within_memory
 from model.inference.prepare import prepare
 from model.inference.restore import Prediction
+from model.inference.shifted import shifted_windows
+from model.inference.sliding import part_of
 from model.loading import choose_device, load_network
 from model.reading import Source, load_scan
 from model.report.measure import add_ranges, measure
@@ -29,6 +34,9 @@ from model.suitability import check_modality
 Progress = Callable[[str, float], None]
 
 STAGE_STARTS = {"read": 0.0, "prepare": 0.05, "predict": 0.1, "measure": 0.95}
+_SHIFTED_WINDOWS_START = 0.85
+
+Labels = NDArray[np.uint8]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +48,7 @@ class Loaded:
 @dataclass(frozen=True, eq=False)
 class Predicted(Loaded):
     prediction: Prediction  # in the scan's own axes
+    shifted_labels: Labels | None = None  # a carotid mask again, from windows placed otherwise
 
 
 class Segmenter:
@@ -51,6 +60,11 @@ class Segmenter:
         network = load_network(folder)
         self.weights_sha256 = folder.weights_sha256  # now, in case they are replaced later
         self.engine = Engine(network, folder.card.recipe.window, self.device)
+        self.locator = None
+        if folder.locator:
+            from model.locator import Locator  # it loads SciPy, which other models are spared
+
+            self.locator = Locator(folder.locator, self.device)
         self._engine_lock = threading.Lock()
 
     @classmethod
@@ -68,6 +82,8 @@ class Segmenter:
         """Does now what would slow the first scan."""
         with self._engine_lock:
             within_memory(self.engine, lambda _: self.engine.warm_up())
+            if self.locator:
+                self.locator.engine.warm_up()
 
     def segment(
         self,
@@ -75,10 +91,14 @@ class Segmenter:
         *,
         series: str | None = None,
         progress: Progress | None = None,
+        exhaustive: bool = False,
     ) -> Result:
-        """`scan` is a file, folder, archive or SimpleITK image, or several that make one scan."""
+        """`scan` is a file, folder, archive or SimpleITK image, or several that make one scan.
+
+        An `exhaustive` prediction runs every window, even where nothing is found.
+        """
         loaded = self.read(scan, series=series, progress=progress)
-        return self.finish(self.predict(loaded, progress), progress)
+        return self.finish(self.predict(loaded, progress, exhaustive=exhaustive), progress)
 
     def read(
         self,
@@ -93,28 +113,40 @@ class Segmenter:
             check_modality(loaded, self.folder.card)
         return Loaded(loaded, seconds)
 
-    def predict(self, loaded: Loaded, progress: Progress | None = None) -> Predicted:
+    def predict(
+        self, loaded: Loaded, progress: Progress | None = None, *, exhaustive: bool = False
+    ) -> Predicted:
         """The only step that uses the device."""
-        scan, seconds, recipe = loaded.scan, dict(loaded.seconds), self.folder.card.recipe
+        scan, seconds, card = loaded.scan, dict(loaded.seconds), self.folder.card
+        recipe, groups = card.recipe, list(card.class_groups.values())
         turn = turn_for(scan.volume.affine, recipe.orientation)
         channels, spacing_mm = scan.turned(turn)
-        groups = list(self.folder.card.class_groups.values())
+        heard = progress and partial(progress, "predict")
 
-        def windows_done(share: float) -> None:
-            start, end = STAGE_STARTS["predict"], STAGE_STARTS["measure"]
-            if progress:
-                progress("predict", start + share * (end - start))
-
-        def attempt(store: torch.device) -> Prediction:
+        def attempt(store: torch.device) -> tuple[Prediction, Labels | None]:
             with _stage("prepare", seconds, progress):
                 prepared = prepare(channels, spacing_mm, recipe, store)
             with _stage("predict", seconds, progress):
-                return predict_labels(self.engine, prepared, recipe, windows_done, groups)
+                seeds = self.locator.find(scan, turn, store) if self.locator else None
+                windows = part_of(heard, STAGE_STARTS["predict"], _SHIFTED_WINDOWS_START)
+                if exhaustive:
+                    found = predict_labels(self.engine, prepared, recipe, windows, groups)
+                else:
+                    found = predict_sparsely(self.engine, prepared, recipe, windows, groups, seeds)
+                clean(found, card, spacing_mm, seeds)
+                if not card.is_carotid:
+                    return found, None
+                shifted = shifted_windows(found.labels, spacing_mm, prepared.grid, recipe)
+                windows = part_of(heard, _SHIFTED_WINDOWS_START, STAGE_STARTS["measure"])
+                again = predict_labels(self.engine, prepared, recipe, windows, groups, shifted)
+                clean(again, card, spacing_mm, seeds)
+                return found, turn.undo(again.labels)
 
         with self._engine_lock:
-            turned = within_memory(self.engine, attempt)
+            turned, shifted = within_memory(self.engine, attempt)
         labels, uncertainty = turn.undo(turned.labels), turn.undo(turned.uncertainty)
-        return Predicted(scan, seconds, replace(turned, labels=labels, uncertainty=uncertainty))
+        prediction = replace(turned, labels=labels, uncertainty=uncertainty)
+        return Predicted(scan, seconds, prediction, shifted)
 
     def finish(self, predicted: Predicted, progress: Progress | None = None) -> Result:
         scan, prediction, seconds = predicted.scan, predicted.prediction, dict(predicted.seconds)
@@ -123,7 +155,9 @@ class Segmenter:
             if values != list(range(len(values))):
                 voxels = np.array(values, np.min_scalar_type(values[-1]))[voxels]
             mask = Volume(voxels, scan.volume.affine)
-            report = measure(mask, scan, self.folder)
+            shifted = predicted.shifted_labels
+            second = None if shifted is None else Volume(np.ascontiguousarray(shifted), mask.affine)
+            report = measure(mask, scan, self.folder, shifted=second)
             add_ranges(report, prediction.ranges, mask.voxel_ml)
         report.seconds = seconds
         return Result(report, scan, mask, Volume(prediction.uncertainty, mask.affine))

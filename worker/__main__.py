@@ -58,7 +58,7 @@ def main() -> None:
         device.segmenter(named_model(_likeliest_model(settings, store), settings.models_dir))
     except Exception as error:  # jobs for other models can still run
         log.info("no model is loaded in advance", reason=str(error))
-    run = Runner(store, workspace, pulse, device, settings.models_dir).run
+    run = Runner(store, workspace, pulse, device, settings).run
     threads = settings.jobs_at_once or (3 if device.is_gpu else 1)
 
     def on_ready() -> None:
@@ -78,7 +78,7 @@ def main() -> None:
 def _likeliest_model(settings: WorkerSettings, store: JobStore) -> str:
     """That of the last success: a model that kills its worker must not be loaded at each start."""
     latest = store.read_each(reversed(store.index.ids(Status.SUCCEEDED)))
-    return next((job.model for job in latest), settings.default_model)
+    return next((job.model for job in latest), settings.model_for())
 
 
 def _obey_supervisor(pulse: Pulse, workspace: Workspace) -> threading.Event:

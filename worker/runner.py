@@ -3,7 +3,6 @@
 import os
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 
 import structlog
 
@@ -21,6 +20,7 @@ from worker.jobs.workspace import Workspace
 from worker.line import DEVICE, WRITING, Line, Place
 from worker.logs import without_message
 from worker.pulse import Disowned, Pulse
+from worker.settings import WorkerSettings
 
 # These see no header and no file name, so their error messages may be logged.
 VOXEL_STAGES = ("load model", "prepare", "predict")
@@ -30,10 +30,15 @@ log = structlog.get_logger(__name__)
 
 class Runner:
     def __init__(
-        self, store: JobStore, workspace: Workspace, pulse: Pulse, device: Device, models_dir: Path
+        self,
+        store: JobStore,
+        workspace: Workspace,
+        pulse: Pulse,
+        device: Device,
+        settings: WorkerSettings,
     ) -> None:
         self._store, self._workspace, self._pulse = store, workspace, pulse
-        self._device, self._models_dir = device, models_dir
+        self._device, self._settings = device, settings
         self._line = Line()
 
     def run(self, job_id: str) -> bool:
@@ -89,12 +94,12 @@ class Runner:
             progress("load model", 0)
             place.reach(DEVICE)
 
-        folder = named_model(job.model, self._models_dir)
+        folder = named_model(job.model, self._settings.models_dir)
         segmenter = self._device.segmenter(folder, before_loading=wait_for_device)
         files = [ScanFile(path, name) for path, name in self._store.inputs(job.id)]
         scan = segmenter.read(files, series=job.series, progress=progress)
         place.move_to(DEVICE)
-        prediction = segmenter.predict(scan, progress)
+        prediction = segmenter.predict(scan, progress, exhaustive=self._settings.exhaustive)
         place.move_to(WRITING)
         result = segmenter.finish(prediction, progress)
         progress("write", 0.99)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from worker.jobs.store import JobStore
 
-DEMO_MODEL = "carotid-demo"
 SAMPLE_SEED = 900_001  # not among those that the model was trained on
 
 
@@ -22,7 +21,7 @@ def make_sample(store: JobStore) -> Path:
 
 
 def _write_phantom(path: Path) -> None:
+    from model.phantom.make import make_phantom
     from model.scans.write import write_nifti
-    from model.train.phantom.make import make_phantom
 
     write_nifti(make_phantom(SAMPLE_SEED).scan, path, description="synthetic phantom")

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, get_args
 from typer import Argument, Option
 
 from app.cli.options import ModelsDir, Series
+from model.errors import Refused
 from model.kernels import ScanBackend
 
 Format = Literal["report_html", "seg_nrrd", "dicom_seg", "dicom_sr", "stl", "centreline", "all"]
@@ -19,7 +20,10 @@ def segment(
     out: Annotated[Path, Option(help="Gets a folder for each scan, and volumes.csv.")],
     model: Annotated[
         str | None,
-        Option(metavar="NAME_OR_DIR", help="A model's name or folder; else the default, carotid."),
+        Option(
+            metavar="NAME_OR_DIR",
+            help="A name or folder; else carotid, or failing that carotid-demo.",
+        ),
     ] = None,
     series: Series = None,
     export: Annotated[
@@ -31,6 +35,14 @@ def segment(
         Option(
             "--overwrite",
             help="Replace unedited masks made by other weights or from other input.",
+        ),
+    ] = False,
+    exhaustive: Annotated[
+        bool,
+        Option(
+            "--exhaustive",
+            envvar="BISEGMAMBA_EXHAUSTIVE",
+            help="Run every window, even where nothing is found.",
         ),
     ] = False,
     device: Annotated[
@@ -57,6 +69,8 @@ def segment(
 
     exports = get_args(Format) if "all" in (export or ()) else export or ()
     backend: Backend
+    if server and exhaustive:
+        raise Refused("With --server, set BISEGMAMBA_EXHAUSTIVE on the service rather than here.")
     if server:
         from app.cohort.remote import Remote
 
@@ -64,6 +78,6 @@ def segment(
     else:
         from app.cohort.local import Local
 
-        backend = Local(model, models_dir, device, scan_backend)
+        backend = Local(model, models_dir, device, scan_backend, exhaustive)
     cases = find_cases(scans, out, backend.model.channels, series)
     run_and_show(Cohort(out, backend, exports, overwrite), cases)

@@ -33,9 +33,9 @@ def serve(
 
     Jobs run in a worker of its own or, with BISEGMAMBA_BROKER_URL set, in Celery workers.
     """
-    from app.api.demo import DEMO_MODEL
     from app.api.server import run
     from app.api.settings import GatewaySettings
+    from model.folder import BUNDLED_DEFAULT
 
     settings = GatewaySettings.from_flags(
         demo=demo or None,
@@ -46,7 +46,7 @@ def serve(
         device=device,
     )
     if settings.demo:
-        settings = settings.model_copy(update={"default_model": DEMO_MODEL})
+        settings = settings.model_copy(update={"default_model": BUNDLED_DEFAULT})
     _become_a_service()
     run(settings)
 

@@ -8,7 +8,7 @@ from app.cohort.backend import Model, Progress
 from app.cohort.case import Case
 from app.cohort.faults import Stopped
 from model.errors import Refused
-from model.folder import DEFAULT_MODEL, find_model
+from model.folder import default_model, find_model
 from model.kernels import ScanBackend
 from model.scans.scan import Scan
 
@@ -25,11 +25,12 @@ class Local:
         models_dir: Path | None,
         device: str | None,
         scan_backend: ScanBackend,
+        exhaustive: bool = False,
     ) -> None:
-        self._folder = folder = find_model(model or DEFAULT_MODEL, models_dir)
+        self._folder = folder = find_model(model or default_model(models_dir), models_dir)
         channels = folder.card.channel_names
         self.model = Model(folder.name, folder.weights_sha256, channels, folder.card.synthetic)
-        self._device, self._scan_backend = device, scan_backend
+        self._device, self._scan_backend, self._exhaustive = device, scan_backend, exhaustive
         self._segmenter: Segmenter | None = None
         self._loading = threading.Lock()
         self._next_in_line = threading.Semaphore(2)
@@ -40,7 +41,7 @@ class Local:
         with self._next_in_line:  # reading further ahead would only cost memory
             loaded = segmenter.read(case.sources, series=case.series, progress=progress)
             progress("wait", 0.05)
-            predicted = segmenter.predict(loaded, progress)
+            predicted = segmenter.predict(loaded, progress, exhaustive=self._exhaustive)
         result = segmenter.finish(predicted, progress)
         result.save(folder)
         return result.scan

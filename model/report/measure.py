@@ -16,26 +16,36 @@ from model.scans.volume import Volume
 from model.suitability import check_modality, unlike_training
 
 SYNTHETIC_WARNING = (
-    "This model was trained on synthetic phantoms only; its results say nothing about real scans."
+    "This model learnt from synthetic scans alone and has not been validated on patients; check "
+    "its mask before you use any figure."
 )
 EMPTY_WARNING = "The mask is empty: nothing was segmented."
 
 
-def measure(mask: Volume, scan: Scan, folder: ModelFolder) -> Report:
-    """`mask` lies on the scan's grid and holds the model's label values."""
+def measure(mask: Volume, scan: Scan, folder: ModelFolder, shifted: Volume | None = None) -> Report:
+    """`mask` lies on the scan's grid and holds the model's label values.
+
+    A predicted carotid mask comes with the one from `shifted` windows, and is then doubted as a
+    reader's mask is not.
+    """
     card = folder.card
     check_modality(scan, card)
     foreground = mask.voxels != 0
     warnings = [SYNTHETIC_WARNING] if card.synthetic else []
     warnings += [*scan.warnings, *unlike_training(scan, card, foreground)]
-    return _report(mask, foreground, scan, summarise(folder), warnings)
+    report = _report(mask, foreground, scan, summarise(folder), warnings)
+    if report.carotid and shifted:
+        from model.report.plausibility import withhold_doubtful
+
+        report.carotid = withhold_doubtful(report.carotid, shifted, scan.volume, card)
+    return _with_carotid_warnings(report)
 
 
 def remeasure(report: Report, mask: Volume, scan: Scan) -> Report:
     """The report for an edited mask, without the model's folder. The scan's warnings stay."""
     stale = {EMPTY_WARNING, *(report.carotid.warnings if report.carotid else ())}
     warnings = [warning for warning in report.warnings if warning not in stale]
-    return _report(mask, mask.voxels != 0, scan, report.model, warnings)
+    return _with_carotid_warnings(_report(mask, mask.voxels != 0, scan, report.model, warnings))
 
 
 def add_ranges(report: Report, counts: Sequence[tuple[int, int]], voxel_ml: float) -> None:
@@ -75,7 +85,11 @@ def _report(
         from model.report.carotid.measure import measure_carotid
 
         report.carotid = measure_carotid(mask, scan.volume)
-        report.warnings += report.carotid.warnings
+    return report
+
+
+def _with_carotid_warnings(report: Report) -> Report:
+    report.warnings += report.carotid.warnings if report.carotid else []
     return report
 
 

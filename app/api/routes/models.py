@@ -39,8 +39,7 @@ def get_models(gateway: TheGateway) -> ModelList:
     """A model that is put into the models folder is here at once."""
     settings = gateway.settings
     models = [_view(folder) for folder in list_models(settings.models_dir)]
-    is_installed = any(model.name == settings.default_model for model in models)
-    default = settings.default_model if is_installed else None
+    default = next((model.name for model in models if model.name == settings.model_for()), None)
     return ModelList(models=models, default=default, demo=settings.demo)
 
 

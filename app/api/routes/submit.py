@@ -85,7 +85,7 @@ async def segment(
                 response,
                 draft,
                 upload.names,
-                model or gateway.settings.default_model,
+                gateway.settings.model_for(model),
                 series=series or None,
                 key=key,
                 fingerprint=upload.fingerprint(model, series),

@@ -1,0 +1,123 @@
+"""Withholds what a predicted carotid mask cannot support. A reader's own mask is not doubted."""
+
+from math import dist
+
+import numpy as np
+
+from model.card import ModelCard
+from model.inference.recipe import CtNormalisation
+from model.report.carotid.measure import measure_carotid
+from model.report.carotid.schema import CarotidReport, Side
+from model.report.sampling import sample
+from model.scans.volume import Volume
+
+LEAST_ARTERIAL_HU = 130  # unenhanced blood has about 45, and a poor angiogram 150
+MOST_ARTERIAL_HU = 1000
+MOST_SHIFT_POINTS = 10
+_MOST_SHIFT_MM = 8  # of the bifurcation
+_SHORTEST_MM = 25
+_CALIBRE_MM = (3, 12)  # adults' common carotids measure 6.8 ± 0.8 mm
+_DIMMEST_SHARE = 0.65  # of the brightest stretch of carotid; the same blood fills them all
+_STRETCH_MM = 20
+_RESOLVED_MM = 3  # a narrower lumen is dimmed by the scanner's blur
+
+# What still helps a reader to find and check a doubtful side.
+_KEPT = {"lumen_volume_ml", "plaque_volume_ml", "bifurcation_lps_mm", "profile", "null_reasons"}
+
+_NOTHING = (
+    "No contrast-filled carotid artery was found; the scan may be unenhanced, or may not cover "
+    "the neck."
+)
+_UNENHANCED = "The vessel found measures {:.0f} HU, so it is not filled with contrast."
+_TOO_DENSE = "The vessel found measures {:.0f} HU, which is too dense for an artery."
+_TOO_SHORT = (
+    f"The vessel found is under {_SHORTEST_MM} mm long, too short to be known as a carotid."
+)
+_WRONG_SIZE = "The vessel found is {:.1f} mm wide, unlike a carotid."
+_DIM = "Part of the vessel found is much dimmer than the rest of the carotids, so it may be a vein."
+_UNSTABLE = "The mask is unreliable here: when the network's windows are shifted, {}."
+
+
+def withhold_doubtful(
+    report: CarotidReport, shifted: Volume, scan: Volume, card: ModelCard
+) -> CarotidReport:
+    """`shifted` is the same scan's mask from windows that were placed otherwise."""
+    scheme = card.recipe.normalisation[0]
+    angiogram = isinstance(scheme, CtNormalisation) and scheme.mean >= LEAST_ARTERIAL_HU
+    if not report.sides:
+        if angiogram and not report.other_lumen_volume_ml:
+            reasons = dict.fromkeys(report.null_reasons, _NOTHING)
+            return report.model_copy(update={"null_reasons": reasons, "warnings": [_NOTHING]})
+        return report
+
+    stretches = {name: _stretches_hu(side, scan) for name, side in report.sides.items()}
+    brightest = max(max(each, default=0) for each in stretches.values())
+    again = measure_carotid(shifted, scan).sides
+    changes: dict[str, object] = {}
+    reasons, warnings = dict(report.null_reasons), list(report.warnings)
+    for name, side in report.sides.items():
+        if reason := _not_a_carotid(side, stretches[name] if angiogram else []):
+            changes[name], reasons[name] = None, reason
+        elif reason := (angiogram and _dimmed(side, stretches[name], brightest)) or _changed(
+            side, again.get(name)
+        ):
+            changes[name] = _without_figures(side, reason)
+        if reason:
+            which = "The" if name == "unknown_side" else f"The {name}"
+            warnings.append(f"{which} carotid gets no stenosis or plaque figure. {reason}")
+    return report.model_copy(update=changes | {"null_reasons": reasons, "warnings": warnings})
+
+
+def _stretches_hu(side: Side, scan: Volume) -> list[float]:
+    """The median attenuation on the centreline of each stretch that is wide enough to show it."""
+    profile = side.profile
+    diameter_mm = np.array(profile.diameter_mm, float)
+    wide = diameter_mm >= min(_RESOLVED_MM, np.nanmax(diameter_mm, initial=0))
+    if not wide.any():
+        return []
+    hu = sample(scan, np.array(profile.position_lps_mm)[wide])
+    step_mm = profile.distance_mm[1] - profile.distance_mm[0]
+    parts = np.array_split(hu, max(1, int(len(hu) * step_mm / _STRETCH_MM)))
+    return [float(np.nanmedian(part)) for part in parts]
+
+
+def _not_a_carotid(side: Side, stretches_hu: list[float]) -> str | None:
+    diameters_mm = [value for value in side.profile.diameter_mm if value]
+    if stretches_hu and (hu := float(np.median(stretches_hu))) < LEAST_ARTERIAL_HU:
+        return _UNENHANCED.format(hu)
+    if stretches_hu and hu > MOST_ARTERIAL_HU:
+        return _TOO_DENSE.format(hu)
+    if not diameters_mm or np.ptp(side.profile.distance_mm) < _SHORTEST_MM:
+        return _TOO_SHORT
+    calibre_mm = np.percentile(diameters_mm, 80)
+    return (
+        None if _CALIBRE_MM[0] <= calibre_mm <= _CALIBRE_MM[1] else _WRONG_SIZE.format(calibre_mm)
+    )
+
+
+def _dimmed(side: Side, stretches_hu: list[float], brightest_hu: float) -> str | None:
+    """Beyond a near-occlusion the contrast arrives late, but then there is no grade to doubt."""
+    graded = side.stenosis_nascet_percent is not None
+    dimmest_hu = min(stretches_hu) if graded else max(stretches_hu)
+    return _DIM if dimmest_hu < _DIMMEST_SHARE * brightest_hu else None
+
+
+def _changed(side: Side, again: Side | None) -> str | None:
+    if again is None:
+        return _UNSTABLE.format("this carotid is not found")
+    forks = side.bifurcation_lps_mm, again.bifurcation_lps_mm
+    if forks[0] and forks[1] and dist(forks[0], forks[1]) > _MOST_SHIFT_MM:
+        return _UNSTABLE.format("the bifurcation moves")
+    if (percent := side.stenosis_nascet_percent) is None:
+        return None
+    if again.stenosis_nascet_percent is None:
+        return _UNSTABLE.format("the stenosis can no longer be graded")
+    if abs(again.stenosis_nascet_percent - percent) > MOST_SHIFT_POINTS:
+        return _UNSTABLE.format(f"the stenosis changes by over {MOST_SHIFT_POINTS} points")
+    return None
+
+
+def _without_figures(side: Side, reason: str) -> Side:
+    withheld = [name for name, field in Side.model_fields.items() if field.default is None]
+    reasons = {name: reason for name in withheld if name not in _KEPT}
+    return Side(**side.model_dump(include=_KEPT) | {"null_reasons": side.null_reasons | reasons})
