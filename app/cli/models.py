@@ -33,7 +33,7 @@ def models(models_dir: ModelsDir = None, as_json: AsJson = False) -> None:
             "Dice": ", ".join(f"{k} {dice:.3f}" for k, dice in scores.items() if dice is not None),
             "folder": str(folder.path),
         }
-        print(folder.name + (" (synthetic: not for real scans)" if card.synthetic else ""))
+        print(folder.name + (" (synthetic training scans only)" if card.synthetic else ""))
         print("".join(f"  {key:<7} {text}\n" for key, text in lines.items() if text))
 
 

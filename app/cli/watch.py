@@ -34,7 +34,7 @@ def run_and_show(cohort: Cohort, cases: list[Case]) -> None:
             print(*map(printable, _lines(outcome)), sep="\n", flush=True)
 
     if cohort.backend.model.synthetic:
-        print(f"{cohort.backend.model.name} is a synthetic model: it is not for real scans.")
+        print(f"{cohort.backend.model.name} learnt from synthetic scans alone: check its masks.")
     with progress:
         outcomes = replace(cohort, on_progress=on_progress, on_outcome=on_outcome).run(cases)
 

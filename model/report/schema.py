@@ -18,7 +18,7 @@ class ModelSummary(BaseModel):
 
     name: str
     sha256: str  # of the weights
-    synthetic: bool  # trained on phantoms, so not for real scans
+    synthetic: bool  # it learnt from synthetic scans alone
     channels: tuple[str, ...]
     labels: dict[int, str]
     regions: Regions = {}
@@ -30,7 +30,7 @@ class ModelSummary(BaseModel):
     @property
     def file_note(self) -> str:
         """For a file's header; it fits the 79 characters of NIfTI's `descrip`."""
-        warning = "SYNTHETIC model, not for real scans. " if self.synthetic else ""
+        warning = "SYNTHETIC training scans only. " if self.synthetic else ""
         return f"{warning}BiSegMamba weights {self.sha256[:12]}"
 
 

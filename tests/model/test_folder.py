@@ -62,7 +62,7 @@ def test_saving_overwrites_only_when_told_and_spares_other_files(folder):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2, "novelty": 1}, "newer release"),
+        ({"format": 3, "novelty": 1}, "newer release"),
         ({"labels": {"1": "vessel"}}, "one class per label"),
         ({"regions": {"both": [1, 7]}}, "made of labels"),
         ({"regions": {"vessel": [1]}}, "different names"),

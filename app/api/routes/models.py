@@ -20,7 +20,7 @@ class ModelView(BaseModel):
     name: str = Field(examples=["carotid"])
     description: str
     sha256: str = Field(description="Of the weights; every result repeats it.")
-    synthetic: bool = Field(description="Trained on phantoms only, so not for real scans.")
+    synthetic: bool = Field(description="It learnt from synthetic scans alone.")
     channels: list[str] = Field(examples=[["ct"]])
     modalities: list[str] = Field(description="One for each channel.", examples=[["CT"]])
     labels: dict[int, str] = Field(examples=[{1: "vessel", 2: "plaque"}])

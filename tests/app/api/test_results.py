@@ -53,10 +53,12 @@ def test_a_file_that_is_no_scan_harms_no_other_job(service):
 
 
 def test_the_default_model_is_served_as_soon_as_it_is_installed_or_replaced(service):
-    refusal = service.post(small_scan())
+    refusal = service.post(small_scan(), model="carotid")
     assert (refusal.status_code, refusal.json()["error"]["code"]) == (422, "unknown_model")
     assert "tiny" in refusal.json()["error"]["models"]
-    assert service.client.get("/models").json()["default"] is None
+    assert service.client.get("/models").json()["default"] == "carotid-demo"
+    job = service.segment(small_scan())
+    assert (job["status"], job["model"], job["synthetic"]) == ("succeeded", "carotid-demo", True)
 
     hashes = set()
     for seed in (1, 2):
@@ -64,6 +66,8 @@ def test_the_default_model_is_served_as_soon_as_it_is_installed_or_replaced(serv
         hashes.add(service.segment(small_scan())["result"]["model"]["sha256"])
     assert len(hashes) == 2
     assert service.client.get("/models").json()["default"] == "carotid"
+    (service.models_dir / "carotid" / "model.safetensors").unlink()
+    assert service.post(small_scan()).status_code == 422  # the bundled one does not stand in
     shutil.rmtree(service.models_dir / "carotid")
 
 

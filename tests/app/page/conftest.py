@@ -65,5 +65,5 @@ def guarded(tmp_path_factory):
     """A key, and no default model."""
     folder = tmp_path_factory.mktemp("guarded")
     tiny_model(folder / "models" / "tiny", labels={1: "front", 2: "back"})
-    with running_service(folder, api_key=KEY) as service:
+    with running_service(folder, api_key=KEY, default_model="absent") as service:
         yield service
