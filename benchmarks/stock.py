@@ -124,7 +124,7 @@ def _mamba(m: Mamba, tokens: Tensor) -> Tensor:
 def _scan(u: Tensor, step: Tensor, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
     """On a GPU anyone would use a fused scan, so the baseline gets ours."""
     if u.dtype == torch.float16 and u.is_cuda:
-        from model.kernels.recurrence import recur
+        from model.kernels.selective_scan.recurrence import recur
 
         return recur(u, step, a, b, c).contiguous()
     return stepwise_scan(u, step, a, b, c)

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from model.errors import Refused
 from model.kernels.backend import allowing, shared_memory
-from model.kernels.lazy import channels_last
-from model.kernels.recycle import Spares, recycling
-from model.kernels.selfcheck import PLAIN, Mode, fastest_sound_mode
+from model.kernels.buffer_pool import BufferPool, pooling
+from model.kernels.feature_map import channels_last
+from model.kernels.selfcheck import PLAIN, Mode, fastest_verified_mode
 from model.network.bisegmamba import BiSegMamba
 from model.network.config import Triple
 
@@ -42,7 +42,7 @@ class Engine:
         self._shape = (network.config.in_channels, *window)
         self._mode: Mode | None = None if self.device.type == "cuda" else PLAIN
         self._graph: _Graph | None = None
-        self._spares: Spares = defaultdict(list)
+        self._pool: BufferPool = defaultdict(list)
         batch = _BATCH_VOXELS.get(self.device.type, 0) // prod(window)
         if self.device.type == "cuda":  # half of the card is left for the scan
             torch.cuda.empty_cache()  # or what torch merely keeps would count as taken
@@ -78,10 +78,10 @@ class Engine:
             logits = self._forward(windows, self._mode or PLAIN)
         if self._mode and "triton" not in self._mode.paths:
             logits = logits.float()  # which keeps blending off Triton too
-        return self._mended(windows, logits)
+        return self._retry_in_fp32(windows, logits)
 
     def _forward(self, windows: Tensor, mode: Mode) -> Tensor:
-        with allowing(mode.paths), recycling(self._spares):
+        with allowing(mode.paths), pooling(self._pool):
             return channels_last(self._network(windows.to(mode.dtype)))
 
     def _replay(self, windows: Tensor) -> Tensor:
@@ -94,7 +94,7 @@ class Engine:
         noise = torch.Generator(self.device).manual_seed(0)
         windows = torch.randn(self.batch, *self._shape, generator=noise, device=self.device)
         if self._mode is None:
-            self._mode = fastest_sound_mode(lambda dtype: self._network(windows[:1].to(dtype)))
+            self._mode = fastest_verified_mode(lambda dtype: self._network(windows[:1].to(dtype)))
             log.info("Inference runs on %s", self.describe())
         windows = windows.to(self._mode.dtype)
         with torch.backends.cudnn.flags(enabled=True, benchmark=True):
@@ -105,7 +105,7 @@ class Engine:
                 logits = self._forward(windows, self._mode)
         return _Graph(graph, windows, logits)
 
-    def _mended(self, windows: Tensor, logits: Tensor) -> Tensor:
+    def _retry_in_fp32(self, windows: Tensor, logits: Tensor) -> Tensor:
         """fp16 can overflow; such a window is redone in fp32."""
         for index in _not_finite(logits):
             logits = logits.float()

@@ -11,7 +11,7 @@ from torch import Tensor
 from model.inference.recipe import Recipe
 from model.inference.resample import planes_per_slab
 from model.inference.windows import Window, gaussian, margins, padded, place_windows
-from model.kernels.blend import blend
+from model.kernels.blend.blend import blend
 from model.scans.boxes import Box
 
 # What background gets where no window lies: a weight far below any window's, or a decisive logit.

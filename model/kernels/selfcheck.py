@@ -36,7 +36,7 @@ def relative_error(got: Tensor, want: Tensor) -> float:
     return ((got.double() - want.double()).norm() / want.double().norm()).item()
 
 
-def fastest_sound_mode(run: Callable[[torch.dtype], Tensor]) -> Mode:
+def fastest_verified_mode(run: Callable[[torch.dtype], Tensor]) -> Mode:
     """The first mode in which `run` neither fails nor differs from plain fp32."""
     with allowing(PLAIN.paths):
         want = run(PLAIN.dtype)

@@ -12,20 +12,20 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from model.kernels import backend
-from model.kernels.lazy import Lazy, plane_sums
-from model.kernels.recycle import empty
+from model.kernels.buffer_pool import empty
+from model.kernels.feature_map import FeatureMap, plane_sums
 
 SLAB_VALUES = 2**21
 
 
 def by_slabs(
     compute: Callable[..., Tensor],
-    maps: Sequence[Lazy],
+    maps: Sequence[FeatureMap],
     widest: int,
     halo: int = 0,
     stride: int = 1,
     summed: bool = True,
-) -> Lazy:
+) -> FeatureMap:
     """`compute` takes the maps' values and gives planes; `halo` and `stride` are along depth.
 
     It holds up to `widest` values for each input voxel. With a halo, it also takes the depth
@@ -37,7 +37,7 @@ def by_slabs(
     step = stride * max(1, 4 * halo // stride, SLAB_VALUES // (stride * plane))
     if 2 * step > depth or torch.is_grad_enabled() or not first.is_cpu:
         padding = {"padding": halo} if halo else {}
-        return Lazy(compute(*(_whole(x) for x in maps), **padding))
+        return FeatureMap(compute(*(_whole(x) for x in maps), **padding))
     out, sums, done = None, [], 0
     for start in range(0, depth, step):
         low, high = start - halo, min(start + step, depth) + halo
@@ -53,12 +53,12 @@ def by_slabs(
         if summed:
             sums.append(plane_sums(planes))
     assert out is not None
-    return Lazy(out, sums=torch.cat(sums, 1) if summed else None)
+    return FeatureMap(out, sums=torch.cat(sums, 1) if summed else None)
 
 
-def _whole(x: Lazy) -> Tensor:
+def _whole(x: FeatureMap) -> Tensor:
     if x.pending and backend.infers_on_triton(x.raw):
-        from model.kernels import norm_triton
+        from model.kernels.norm import norm_triton
 
-        return norm_triton.realise(x)
+        return norm_triton.materialise(x)
     return x.value()

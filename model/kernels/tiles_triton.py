@@ -30,7 +30,7 @@ def apply_norm(
     C: tl.constexpr,
     ACT: tl.constexpr,
 ) -> tl.tensor:
-    """What a `Lazy` stands for, on a tile [rows, c]. `norm` may be None."""
+    """What a `FeatureMap` stands for, on a tile [rows, c]. `norm` may be None."""
     if norm is not None:
         scale = tl.load(norm + sample * 2 * C + c, c < C, 0.0)
         shift = tl.load(norm + sample * 2 * C + C + c, c < C, 0.0)

@@ -4,9 +4,9 @@ from typing import Self
 
 from torch import Tensor, nn
 
-from model.kernels.layouts import forget
-from model.kernels.lazy import channels_first, channels_last
-from model.kernels.norm import realise
+from model.kernels.feature_map import channels_first, channels_last
+from model.kernels.norm.norm import materialise
+from model.kernels.packed_weights import forget
 from model.network.config import NetworkConfig
 from model.network.decoder import GatedUpBlock, UnetrUpBlock
 from model.network.encoder import Stage
@@ -45,11 +45,11 @@ class BiSegMamba(nn.Module):
         x = skips.pop()
         for block in self.decoder:
             coarser, x = x, block(x, skips.pop())
-        logits = channels_first(realise(self.classify(self.head(x, shallow))))
+        logits = channels_first(materialise(self.classify(self.head(x, shallow))))
         if not deep_supervision:
             return logits
         auxiliary = self.classify_finer(x), self.classify_coarser(coarser)
-        return logits, *(channels_first(realise(output)) for output in auxiliary)
+        return logits, *(channels_first(materialise(output)) for output in auxiliary)
 
     def train(self, mode: bool = True) -> Self:
         if mode != self.training:  # a graphed optimiser step changes weights unnoticed

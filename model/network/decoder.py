@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from model.kernels.norm import add, realise
+from model.kernels.norm.norm import add, materialise
 from model.network.config import Triple
 from model.network.layers import Conv, Pointwise, Unit, Up
 from model.network.residual import Refine, ResidualBlock
@@ -25,8 +25,8 @@ class GatedUpBlock(nn.Module):
         self.refine = Refine(width)
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
-        x = realise(self.up(x))
-        attention = realise(self.attention(add(self.gate_up(x), self.gate_skip(skip), "relu")))
+        x = materialise(self.up(x))
+        attention = materialise(self.attention(add(self.gate_up(x), self.gate_skip(skip), "relu")))
         skip = skip * (1 + self.gamma * attention.sigmoid()).to(skip.dtype)
         return self.refine(self.smooth(self.fuse(x, skip)))
 
@@ -38,4 +38,4 @@ class UnetrUpBlock(nn.Module):
         self.block = ResidualBlock(2 * width, width)
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
-        return self.block(torch.cat([realise(self.up(x)), skip], -1))
+        return self.block(torch.cat([materialise(self.up(x)), skip], -1))

@@ -4,8 +4,8 @@ from math import prod
 
 from torch import Tensor, nn
 
-from model.kernels.lazy import Lazy
-from model.kernels.norm import normalise, realise
+from model.kernels.feature_map import FeatureMap
+from model.kernels.norm.norm import materialise, normalise
 from model.network.config import NetworkConfig, Triple
 from model.network.layers import Pointwise, Unit
 from model.network.local import local_block
@@ -26,7 +26,7 @@ class PatchMerging(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         (b, d, h, w, c), (p, q, r) = x.shape, self.cell
         cells = x.view(b, d // p, p, h // q, q, w // r, r, c).permute(0, 1, 3, 5, 7, 2, 4, 6)
-        return realise(self.reduce(cells.flatten(4).contiguous()))
+        return materialise(self.reduce(cells.flatten(4).contiguous()))
 
 
 class Skip(nn.Module):
@@ -39,8 +39,8 @@ class Skip(nn.Module):
         self.block = ResidualBlock(width, 2 * width)
 
     def forward(self, x: Tensor) -> Tensor:
-        hidden = Lazy(realise(self.expand(normalise(x))), act="gelu")
-        return self.block(realise(self.reduce(hidden)))
+        hidden = FeatureMap(materialise(self.expand(normalise(x))), act="gelu")
+        return self.block(materialise(self.reduce(hidden)))
 
 
 class Stage(nn.Module):

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from model.kernels.layouts import laid_out
-from model.kernels.lazy import Lazy
-from model.kernels.pointwise import pointwise
+from model.kernels.conv.pointwise import pointwise
+from model.kernels.feature_map import FeatureMap
+from model.kernels.packed_weights import packed
 from model.network.config import NetworkConfig
 from model.network.layers import Conv, Pointwise, Unit, Up
 from model.network.residual import Refine
@@ -29,11 +29,11 @@ class Head(nn.Module):
         self.fuse = Unit(Pointwise(2 * width, width), "relu")
         self.smooth = Unit(Conv(width, width), "relu")
 
-    def forward(self, x: Tensor, shallow: Tensor) -> Lazy:
+    def forward(self, x: Tensor, shallow: Tensor) -> FeatureMap:
         return self.smooth(self._join(self.up2(self.refine1(self.up1(x))), shallow))
 
-    def _join(self, x: Lazy, shallow: Tensor) -> Lazy:
+    def _join(self, x: FeatureMap, shallow: Tensor) -> FeatureMap:
         """Two products in a row are one, which spares two full-resolution maps."""
         weights = self.fuse.conv.weight, self.refine2.pointwise.weight
-        matrix = laid_out(_fuse_through_refine, *weights)
+        matrix = packed(_fuse_through_refine, *weights)
         return self.fuse.norm(pointwise([x, self.refine2.spatial(x), shallow], matrix))

@@ -6,11 +6,11 @@ Each layer derives from torch's own, for its parameter shapes and initial values
 import torch
 from torch import Tensor, nn
 
-from model.kernels.convolve import convolve
-from model.kernels.depthwise import depthwise
-from model.kernels.lazy import Activation, Lazy, Map
-from model.kernels.norm import mean, normalise
-from model.kernels.pointwise import linear, pointwise, upsample
+from model.kernels.conv.convolve import convolve
+from model.kernels.conv.depthwise import depthwise
+from model.kernels.conv.pointwise import linear, pointwise, upsample
+from model.kernels.feature_map import Activation, FeatureMap, Map
+from model.kernels.norm.norm import mean, normalise
 from model.network.config import Triple
 
 
@@ -26,7 +26,7 @@ class Conv(nn.Conv3d):
     ) -> None:
         super().__init__(inputs, outputs, kernel, stride, dilation=dilation, bias=bias)
 
-    def forward(self, x: Map) -> Lazy:  # type: ignore[override]
+    def forward(self, x: Map) -> FeatureMap:  # type: ignore[override]
         z, y, w = self.stride
         return convolve(x, self.weight, self.bias, (z, y, w), self.dilation[0])
 
@@ -35,7 +35,7 @@ class Depthwise(nn.Conv3d):
     def __init__(self, width: int, kernel: int | Triple = 3, dilation: int = 1) -> None:
         super().__init__(width, width, kernel, dilation=dilation, groups=width, bias=False)
 
-    def forward(self, x: Map) -> Lazy:  # type: ignore[override]
+    def forward(self, x: Map) -> FeatureMap:  # type: ignore[override]
         return depthwise(x, self.weight, self.dilation[0])
 
 
@@ -43,7 +43,7 @@ class Up(nn.ConvTranspose3d):
     def __init__(self, inputs: int, outputs: int, factor: Triple) -> None:
         super().__init__(inputs, outputs, factor, factor, bias=False)
 
-    def forward(self, x: Map) -> Lazy:  # type: ignore[override]
+    def forward(self, x: Map) -> FeatureMap:  # type: ignore[override]
         return upsample(x, self.weight)
 
 
@@ -53,7 +53,7 @@ class Pointwise(nn.Linear):
     def __init__(self, inputs: int, outputs: int, bias: bool = False) -> None:
         super().__init__(inputs, outputs, bias)
 
-    def forward(self, *maps: Map) -> Lazy:  # type: ignore[override]
+    def forward(self, *maps: Map) -> FeatureMap:  # type: ignore[override]
         return pointwise(maps, self.weight, self.bias)
 
 
@@ -75,7 +75,7 @@ class Norm(nn.Module):
             self.weight = nn.Parameter(torch.ones(width))
             self.bias = nn.Parameter(torch.zeros(width))
 
-    def forward(self, x: Map) -> Lazy:
+    def forward(self, x: Map) -> FeatureMap:
         return normalise(x, self.act, (self.weight, self.bias) if self.affine else None)
 
 
@@ -90,7 +90,7 @@ class Unit(nn.Module):
         self.conv = conv
         self.norm = Norm(act, width if affine else None)
 
-    def forward(self, *maps: Map) -> Lazy:
+    def forward(self, *maps: Map) -> FeatureMap:
         return self.norm(self.conv(*maps))
 
 

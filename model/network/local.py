@@ -4,7 +4,7 @@ from functools import partial, reduce
 
 from torch import Tensor, nn
 
-from model.kernels.norm import add, realise, scaled
+from model.kernels.norm.norm import add, materialise, scaled
 from model.network.config import LocalBlock
 from model.network.layers import Conv, Depthwise, Excitation, Norm, Pointwise, Unit
 from model.network.residual import ExcitedSum
@@ -58,7 +58,7 @@ class LargeKernel(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         total = add(add(self.deep(x), self.short(x)), x)
-        return realise(scaled(total, self.excitation(total)))
+        return materialise(scaled(total, self.excitation(total)))
 
 
 def local_block(kind: LocalBlock, width: int, in_plane: bool) -> nn.Module:

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from model.kernels.scan import CONV_WIDTH, STATES, ScanWeights, selective_scan
+from model.kernels.selective_scan.scan import CONV_WIDTH, STATES, ScanWeights, selective_scan
 from model.network.layers import Linear
 
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from model.kernels.lazy import Lazy, Map
-from model.kernels.norm import add, normalise, realise, scaled
+from model.kernels.feature_map import FeatureMap, Map
+from model.kernels.norm.norm import add, materialise, normalise, scaled
 from model.network.layers import Conv, Depthwise, Excitation, Pointwise, Unit
 
 
@@ -17,7 +17,7 @@ class ExcitedSum(nn.Module):
         self.gamma = nn.Parameter(torch.full((width,), 1e-6))
 
     def forward(self, x: Tensor, branch: Map) -> Tensor:
-        branch = realise(branch)
+        branch = materialise(branch)
         return add(x, scaled(branch, self.gamma * self.excitation(branch)))
 
 
@@ -29,7 +29,7 @@ class Refine(nn.Module):
         self.depthwise = Depthwise(width)
         self.pointwise = Pointwise(width, width)
 
-    def spatial(self, x: Map) -> Lazy:
+    def spatial(self, x: Map) -> FeatureMap:
         return self.depthwise(normalise(x, "gelu"))
 
     def forward(self, x: Map) -> Tensor:

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from model.kernels.norm import add, realise
+from model.kernels.norm.norm import add, materialise
 from model.network.config import NetworkConfig
 from model.network.layers import Conv, Depthwise, Unit
 
@@ -19,6 +19,6 @@ class Stem(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """Full-resolution features for the head, and compact ones for the encoder."""
-        shallow = realise(self.conv2(self.conv1(image)))
-        x = realise(self.down1(shallow))
-        return shallow, realise(self.down2(add(x, self.refine(x))))
+        shallow = materialise(self.conv2(self.conv1(image)))
+        x = materialise(self.down1(shallow))
+        return shallow, materialise(self.down2(add(x, self.refine(x))))

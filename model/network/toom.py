@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from model.kernels.layouts import cast
+from model.kernels.packed_weights import cast
 from model.network.config import Direction, Fusion
 from model.network.layers import Linear, Pointwise, Unit
 from model.network.mamba import Mamba

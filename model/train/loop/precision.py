@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import Tensor
 
-from model.kernels.selfcheck import PLAIN, Mode, fastest_sound_mode
+from model.kernels.selfcheck import PLAIN, Mode, fastest_verified_mode
 from model.network import BiSegMamba
 from model.train.run import Precision
 
@@ -38,4 +38,4 @@ def checked_mode(network: BiSegMamba, device: torch.device) -> Mode:
         gradients = [p.grad for p in probe.parameters() if p.grad is not None]
         return logits.detach() * torch.nn.utils.get_total_norm(gradients)
 
-    return fastest_sound_mode(run)
+    return fastest_verified_mode(run)

@@ -13,7 +13,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from model.kernels import backend
-from model.kernels.blend import blend
+from model.kernels.blend.blend import blend
 from model.network import BiSegMamba
 from model.network.config import WINDOWS, preset_config
 

@@ -8,12 +8,14 @@ import torch
 import torch.nn.functional as F
 
 from benchmarks.stock import stepwise_scan
-from model.kernels import recurrence, recycle, slabs, winograd
-from model.kernels.convolve import convolve
-from model.kernels.depthwise import depthwise
-from model.kernels.layouts import cast
-from model.kernels.norm import normalise, realise
-from model.kernels.pointwise import upsample
+from model.kernels import buffer_pool, slabs
+from model.kernels.conv import winograd
+from model.kernels.conv.convolve import convolve
+from model.kernels.conv.depthwise import depthwise
+from model.kernels.conv.pointwise import upsample
+from model.kernels.norm.norm import materialise, normalise
+from model.kernels.packed_weights import cast
+from model.kernels.selective_scan import recurrence
 from tests.model.kernels.twins import assert_close, assert_gradients_agree, noise
 
 
@@ -32,7 +34,7 @@ def test_slabs_give_the_whole_convolution(monkeypatch, depth, size, stride, dila
     got = normalise(convolve(normalise(x, "gelu"), weight, None, (stride,) * 3, dilation))
     want = F.gelu(stock(F.instance_norm)(x))
     want = stock(F.conv3d)(want, weight, None, stride, dilation * (size // 2), dilation)
-    assert_close(realise(got), stock(F.instance_norm)(want), 1e-5)
+    assert_close(materialise(got), stock(F.instance_norm)(want), 1e-5)
 
 
 @torch.no_grad()
@@ -40,7 +42,7 @@ def test_winograd_gives_the_direct_convolution(monkeypatch):
     monkeypatch.setattr(slabs, "SLAB_VALUES", 1)
     x, weight = torch.randn(1, 14, 5, 7, 48), torch.randn(16, 48, 3, 3, 3)
     with mock.patch.object(winograd, "convolve", wraps=winograd.convolve) as spy:
-        assert_close(realise(convolve(x, weight)), stock(F.conv3d)(x, weight, padding=1), 1e-5)
+        assert_close(materialise(convolve(x, weight)), stock(F.conv3d)(x, weight, padding=1), 1e-5)
     assert spy.call_count == 3 * torch.backends.mkldnn.is_available()
 
 
@@ -49,7 +51,7 @@ def test_slabs_give_the_whole_upsampling(monkeypatch):
     monkeypatch.setattr(slabs, "SLAB_VALUES", 3 * 2 * 4 * 5 * 32)
     x, weight = noise(2, 7, 4, 5, 16), noise(16, 8, 2, 1, 2)
     want = stock(F.conv_transpose3d)(x, weight, stride=(2, 1, 2))
-    assert_close(realise(upsample(x, weight)), want, 1e-5)
+    assert_close(materialise(upsample(x, weight)), want, 1e-5)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 1e-2)])
@@ -85,7 +87,7 @@ def test_norm_gradients(dtype, tolerance):
 def test_norm_keeps_a_large_nearly_constant_map():
     x = torch.full((1, 64, 128, 128, 2), 3.3)
     x[:, :2] += torch.randn(2, 128, 128, 2)
-    assert_close(realise(normalise(x)), stock(F.instance_norm)(x.double()), 1e-4)
+    assert_close(materialise(normalise(x)), stock(F.instance_norm)(x.double()), 1e-4)
 
 
 @pytest.mark.parametrize("tokens", [1, 8, 37])
@@ -109,9 +111,9 @@ def test_a_layout_is_kept_until_its_parameter_changes():
 
 
 def test_memory_is_recycled_only_when_no_view_is_left():
-    with recycle.recycling(defaultdict(list)):
-        view = recycle.empty((4, 4), torch.float32)[:1]
-        address, other = view.data_ptr(), recycle.empty((4, 4), torch.float32)
+    with buffer_pool.pooling(defaultdict(list)):
+        view = buffer_pool.empty((4, 4), torch.float32)[:1]
+        address, other = view.data_ptr(), buffer_pool.empty((4, 4), torch.float32)
         assert other.data_ptr() != address
         del view
-        assert recycle.empty((2, 8), torch.float32).data_ptr() == address
+        assert buffer_pool.empty((2, 8), torch.float32).data_ptr() == address

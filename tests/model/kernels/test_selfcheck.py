@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from model.kernels import backend
-from model.kernels.selfcheck import PLAIN, Mode, fastest_sound_mode
+from model.kernels.selfcheck import PLAIN, Mode, fastest_verified_mode
 
 
 def crash(x):
@@ -10,7 +10,7 @@ def crash(x):
 
 
 def test_a_sound_fast_path_is_kept():
-    assert fastest_sound_mode(torch.rand(9).to) == Mode(torch.float16, backend.FAST_PATHS)
+    assert fastest_verified_mode(torch.rand(9).to) == Mode(torch.float16, backend.FAST_PATHS)
 
 
 @pytest.mark.parametrize(("fault", "reason"), [(crash, "no compiler"), (torch.neg, "differs")])
@@ -21,9 +21,9 @@ def test_a_faulty_kernel_is_dropped_with_its_reason(monkeypatch, caplog, fault, 
         x = torch.ones(9, dtype=dtype)
         return fault(x) if backend.on_triton(x) else x
 
-    assert fastest_sound_mode(run) == Mode(torch.float16)
+    assert fastest_verified_mode(run) == Mode(torch.float16)
     assert reason in caplog.text
 
 
 def test_fp16_is_dropped_when_it_overflows():
-    assert fastest_sound_mode(torch.full((9,), 1e6).to) == PLAIN
+    assert fastest_verified_mode(torch.full((9,), 1e6).to) == PLAIN

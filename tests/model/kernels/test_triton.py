@@ -7,13 +7,13 @@ import torch
 import torch.nn.functional as F
 
 from model.kernels import backend
-from model.kernels.blend import blend
-from model.kernels.convolve import convolve
-from model.kernels.depthwise import depthwise
-from model.kernels.norm import add, mean, normalise, realise, scaled
-from model.kernels.pointwise import pointwise, upsample
-from model.kernels.recurrence import recur
-from model.kernels.scan import ScanWeights, selective_scan
+from model.kernels.blend.blend import blend
+from model.kernels.conv.convolve import convolve
+from model.kernels.conv.depthwise import depthwise
+from model.kernels.conv.pointwise import pointwise, upsample
+from model.kernels.norm.norm import add, materialise, mean, normalise, scaled
+from model.kernels.selective_scan.recurrence import recur
+from model.kernels.selective_scan.scan import ScanWeights, selective_scan
 from model.network.config import preset_config
 from tests.model.kernels.twins import (
     DEVICE,
@@ -35,7 +35,7 @@ def test_norm_and_sum(launched, act, width):
 
     def operation(x, y):
         twice = normalise(normalise(x, "relu"), act, affine)
-        return add(normalise(y, act, affine), scaled(realise(twice), mean(x)), act)
+        return add(normalise(y, act, affine), scaled(materialise(twice), mean(x)), act)
 
     assert_twins_agree(operation, noise(2, 3, 5, 11, width) + 0.5, noise(2, 3, 5, 11, width))
     assert launched == {"_sweep", "_fold"}

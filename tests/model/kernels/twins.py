@@ -2,7 +2,7 @@
 
 import torch
 
-from model.kernels.norm import realise
+from model.kernels.norm.norm import materialise
 from model.kernels.selfcheck import relative_error
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -21,7 +21,7 @@ def assert_close(got, want, tolerance=FP16_ERROR):
 
 @torch.no_grad()
 def assert_twins_agree(operation, *maps):
-    assert_close(realise(operation(*(x.half() for x in maps))), realise(operation(*maps)))
+    assert_close(materialise(operation(*(x.half() for x in maps))), materialise(operation(*maps)))
 
 
 def assert_gradients_agree(operation, reference, maps, weights, dtype, tolerance=FP16_ERROR):
@@ -29,7 +29,7 @@ def assert_gradients_agree(operation, reference, maps, weights, dtype, tolerance
     ours = [x.detach().to(dtype).requires_grad_() for x in maps]
     ours += [x.detach().requires_grad_() for x in weights]
     theirs = [x.detach().requires_grad_() for x in (*maps, *weights)]
-    got, want = realise(operation(*ours)), realise(reference(*theirs))
+    got, want = materialise(operation(*ours)), materialise(reference(*theirs))
     assert_close(got, want, tolerance)
     seed = noise(*want.shape)
     got = torch.autograd.grad(got, ours, seed.to(got.dtype))

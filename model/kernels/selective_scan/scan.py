@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from model.kernels import backend
-from model.kernels.layouts import cast, laid_out
-from model.kernels.pointwise import linear
-from model.kernels.recurrence import recur
+from model.kernels.conv.pointwise import linear
+from model.kernels.packed_weights import cast, packed
+from model.kernels.selective_scan.recurrence import recur
 
 STATES = 16
 CONV_WIDTH = 4
@@ -44,11 +44,11 @@ def selective_scan(xz: Tensor, order: Tensor, w: ScanWeights) -> Tensor:
 
 def _plain(x: Tensor, z: Tensor, w: ScanWeights) -> Tensor:
     padded, u = F.pad(x, (0, 0, CONV_WIDTH - 1, 0)), cast(w.conv_bias, x)
-    for lag, tap in enumerate(laid_out(_conv_taps, w.conv).to(x.dtype)):
+    for lag, tap in enumerate(packed(_conv_taps, w.conv).to(x.dtype)):
         u = torch.addcmul(u, padded[:, lag : lag + x.shape[1]], tap)
     u = F.silu(u)
     dt, b, c = _select(u, w)
-    y = recur(u, F.softplus(dt.float() + w.step_bias), laid_out(_rates, w.a_log), b, c)
+    y = recur(u, F.softplus(dt.float() + w.step_bias), packed(_rates, w.a_log), b, c)
     return torch.addcmul(y, u, cast(w.skip, u)) * F.silu(z)
 
 
@@ -58,17 +58,17 @@ def _mamba_ssm(x: Tensor, z: Tensor, w: ScanWeights) -> Tensor:
 
     u = causal_conv1d_fn(x.mT.contiguous(), w.conv[:, 0], w.conv_bias, activation="silu")
     dt, b, c = (part.mT for part in _select(u.mT, w))
-    a = laid_out(_rates, w.a_log)
+    a = packed(_rates, w.a_log)
     return selective_scan_fn(u, dt, a, b, c, w.skip, z.mT, w.step_bias, delta_softplus=True).mT
 
 
 def _fused(xz: Tensor, order: Tensor, w: ScanWeights) -> Tensor:
-    from model.kernels import scan_triton
+    from model.kernels.selective_scan import scan_triton
 
-    u = scan_triton.causal_conv(xz, order, laid_out(_conv_taps, w.conv), w.conv_bias)
+    u = scan_triton.causal_conv(xz, order, packed(_conv_taps, w.conv), w.conv_bias)
     low_rank, bc = cast(w.select, u).split([w.step.shape[1], 2 * STATES])
     dt = linear(F.linear(u, low_rank), w.step, w.step_bias)
-    return scan_triton.scan(u, dt, F.linear(u, bc), xz, order, laid_out(_rates, w.a_log), w.skip)
+    return scan_triton.scan(u, dt, F.linear(u, bc), xz, order, packed(_rates, w.a_log), w.skip)
 
 
 def _select(u: Tensor, w: ScanWeights) -> tuple[Tensor, Tensor, Tensor]:

@@ -7,8 +7,8 @@ The matrices are those of Lavin and Gray, "Fast Algorithms for Convolutional Neu
 import torch
 from torch import Tensor
 
-from model.kernels.layouts import dense, laid_out
-from model.kernels.lazy import channels_first, channels_last
+from model.kernels.feature_map import channels_first, channels_last
+from model.kernels.packed_weights import dense, packed
 
 _MIX_PLANES = torch.tensor(
     [
@@ -42,7 +42,7 @@ def convolve(slab: Tensor, weight: Tensor) -> Tensor:
                 channels_first(plane), taps, None, (0, 1, 1), (1, 1, 1), (1, 1, 1), 1
             )
         )
-        for plane, taps in zip(mixtures, laid_out(_mixed_taps, weight).chunk(6), strict=True)
+        for plane, taps in zip(mixtures, packed(_mixed_taps, weight).chunk(6), strict=True)
     ]
     return (_MIX_RESULTS @ torch.cat(results).flatten(1)).view(1, 4, *results[0].shape[2:])
 

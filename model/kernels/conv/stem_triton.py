@@ -5,19 +5,19 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from model.kernels.lazy import Lazy
+from model.kernels.feature_map import FeatureMap
 from model.kernels.tiles_triton import MAX_OFFSET, cdiv, load_matrix, pow2, store_pair
 
 ROWS, STEPS = 64, 32
 
 
-def accepts(x: Lazy, weight: Tensor) -> bool:
+def accepts(x: FeatureMap, weight: Tensor) -> bool:
     outputs, inputs, kz, ky, kx = weight.shape
     fits = 16 <= kz * ky * kx <= 128 and 16 <= outputs <= 64
     return inputs == 1 and ky == kx and fits and x.voxels * outputs < MAX_OFFSET
 
 
-def stem(image: Tensor, weight: Tensor) -> Lazy:
+def stem(image: Tensor, weight: Tensor) -> FeatureMap:
     """image is [B, D, H, W, 1], and weight [KZ, K, K, N]."""
     (batch, depth, height, width, _), (kz, size, _, n) = image.shape, weight.shape
     parts = cdiv(depth * height * width, ROWS * STEPS)
@@ -42,7 +42,7 @@ def stem(image: Tensor, weight: Tensor) -> Lazy:
         num_warps=ROWS // 16,
         num_stages=1,
     )
-    return Lazy(out, sums=sums)
+    return FeatureMap(out, sums=sums)
 
 
 @triton.jit

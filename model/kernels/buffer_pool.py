@@ -14,25 +14,25 @@ from math import prod
 import torch
 from torch import Tensor
 
-Spares = defaultdict[tuple[int, torch.dtype], list[Tensor]]
-_spares: ContextVar[Spares | None] = ContextVar("spares", default=None)
+BufferPool = defaultdict[tuple[int, torch.dtype], list[Tensor]]
+_pool: ContextVar[BufferPool | None] = ContextVar("pool", default=None)
 
 
 @contextmanager
-def recycling(spares: Spares) -> Iterator[None]:
-    """The caller owns `spares`, and frees the memory by dropping it."""
-    token = _spares.set(spares)
+def pooling(pool: BufferPool) -> Iterator[None]:
+    """The caller owns `pool`, and frees the memory by dropping it."""
+    token = _pool.set(pool)
     try:
         yield
     finally:
-        _spares.reset(token)
+        _pool.reset(token)
 
 
 def empty(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
-    spares = _spares.get()
-    if spares is None:
+    pool = _pool.get()
+    if pool is None:
         return torch.empty(shape, dtype=dtype)
-    free = spares[prod(shape), dtype]
+    free = pool[prod(shape), dtype]
     block = free.pop() if free else torch.empty(prod(shape), dtype=dtype)
     lease = block.view(torch.uint8).numpy()  # lives as long as any view of the tensor below
     weakref.finalize(lease, free.append, block)

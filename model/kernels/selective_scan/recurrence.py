@@ -13,7 +13,7 @@ _BLOCK_VALUES = {"cpu": 2**20}  # states held at once; on a CPU, what stays in c
 def recur(u: Tensor, step: Tensor, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
     """u and fp32 step are [S, T, E]; fp32 a is [E, N]; b and c are [S, T, N]. Gives [S, T, E]."""
     if backend.on_triton(u):
-        from model.kernels import recurrence_triton
+        from model.kernels.selective_scan import recurrence_triton
 
         return recurrence_triton.Recurrence.apply(*(x.contiguous() for x in (u, step, a, b, c)))
     u_t, step_t, b_t, c_t = (x.transpose(0, 1).float().contiguous() for x in (u, step, b, c))

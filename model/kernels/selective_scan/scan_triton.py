@@ -5,7 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from model.kernels.recurrence_triton import block_states, load_rows
+from model.kernels.selective_scan.recurrence_triton import block_states, load_rows
 from model.kernels.tiles_triton import cdiv
 
 

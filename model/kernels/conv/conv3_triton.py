@@ -8,25 +8,25 @@ import triton.language as tl
 from torch import Tensor
 
 from model.kernels import backend
-from model.kernels.lazy import Lazy
+from model.kernels.feature_map import FeatureMap
 from model.kernels.tiles_triton import cdiv, load_matrix, pow2
 
 ROWS = 128
 SHARED_BYTES = {16: 32 * 1024, 32: 80 * 1024, 48: 208 * 1024}  # by width; only Hopper holds 48
 
 
-def accepts(x: Lazy, weight: Tensor) -> bool:
+def accepts(x: FeatureMap, weight: Tensor) -> bool:
     return (
         weight.shape == (x.channels, x.channels, 3, 3, 3)
         and x.channels in SHARED_BYTES
         and SHARED_BYTES[x.channels] <= backend.shared_memory(x.raw.device)
         and x.act == "relu"
-        and x.rising
+        and x.positive_scale
         and x.raw.shape[3] > ROWS // 2  # on shorter lines most of a tile would idle
     )
 
 
-def conv3(x: Lazy, weight: Tensor) -> Tensor:
+def conv3(x: FeatureMap, weight: Tensor) -> Tensor:
     """weight is [3, 3, 3, C, C]."""
     batch, depth, height, width, channels = x.raw.shape
     out = x.raw.new_empty(x.raw.shape)

@@ -1,4 +1,4 @@
-"""Parameters as a kernel wants them: laid out once, and again whenever they change."""
+"""Parameters as a kernel wants them: packed once, and again whenever they change."""
 
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -10,7 +10,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 _kept = WeakIdKeyDictionary()  # first parameter -> {(layout, options): (stamp, tensor)}
 
 
-def laid_out(layout: Callable[..., Tensor], *arguments: Any) -> Tensor:
+def packed(layout: Callable[..., Tensor], *arguments: Any) -> Tensor:
     """`layout(*arguments)`. The first argument is a parameter; so may others be."""
     parameters = [argument for argument in arguments if isinstance(argument, Tensor)]
     if torch.is_grad_enabled() or any(parameter.is_inference() for parameter in parameters):
@@ -31,7 +31,7 @@ def forget(parameter: Tensor) -> None:
 
 
 def cast(parameter: Tensor, like: Tensor) -> Tensor:
-    return laid_out(Tensor.to, parameter, like.dtype)
+    return packed(Tensor.to, parameter, like.dtype)
 
 
 def taps(weight: Tensor, dtype: torch.dtype) -> Tensor:

@@ -7,10 +7,19 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.backends import mkldnn
 
-from model.kernels import backend, winograd
-from model.kernels.layouts import cast, dense, laid_out, taps
-from model.kernels.lazy import Lazy, Map, Triple, channels_first, channels_last, lazy, same_padding
-from model.kernels.norm import realise
+from model.kernels import backend
+from model.kernels.conv import winograd
+from model.kernels.feature_map import (
+    FeatureMap,
+    Map,
+    Triple,
+    as_feature_map,
+    channels_first,
+    channels_last,
+    same_padding,
+)
+from model.kernels.norm.norm import materialise
+from model.kernels.packed_weights import cast, dense, packed, taps
 from model.kernels.slabs import by_slabs
 
 
@@ -20,26 +29,26 @@ def convolve(
     bias: Tensor | None = None,
     stride: Triple = (1, 1, 1),
     dilation: int = 1,
-) -> Lazy:
+) -> FeatureMap:
     """weight is [N, K, kz, ky, kx]."""
-    x = lazy(x)
+    x = as_feature_map(x)
     if backend.infers_on_triton(x.raw) and bias is None and max(*stride, dilation) == 1:
-        from model.kernels import conv3_triton, stem_triton
+        from model.kernels.conv import conv3_triton, stem_triton
 
         if stem_triton.accepts(x, weight):
-            return stem_triton.stem(realise(x), laid_out(taps, weight, x.raw.dtype))
+            return stem_triton.stem(materialise(x), packed(taps, weight, x.raw.dtype))
         if conv3_triton.accepts(x, weight):
-            return Lazy(conv3_triton.conv3(x, laid_out(taps, weight, x.raw.dtype)))
+            return FeatureMap(conv3_triton.conv3(x, packed(taps, weight, x.raw.dtype)))
     if torch.is_grad_enabled() and needs_fp32_gradient(x.raw, weight.shape[2:], dilation):
-        wide = library_convolve(Lazy(realise(x).float()), weight, bias, stride, dilation)
-        return Lazy(wide.raw.bfloat16())
+        wide = library_convolve(FeatureMap(materialise(x).float()), weight, bias, stride, dilation)
+        return FeatureMap(wide.raw.bfloat16())
     bias = None if bias is None else cast(bias, x.raw)
-    return library_convolve(x, laid_out(dense, weight, x.raw.dtype), bias, stride, dilation)
+    return library_convolve(x, packed(dense, weight, x.raw.dtype), bias, stride, dilation)
 
 
 def library_convolve(
-    x: Lazy, weight: Tensor, bias: Tensor | None, stride: Triple, dilation: int
-) -> Lazy:
+    x: FeatureMap, weight: Tensor, bias: Tensor | None, stride: Triple, dilation: int
+) -> FeatureMap:
     """The weight is already in x's precision. Its shape tells how many groups there are."""
     halo, *in_plane = same_padding(weight.shape[2:], dilation)
     groups = x.channels // weight.shape[1]

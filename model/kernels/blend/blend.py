@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from model.kernels import backend
-from model.kernels.lazy import Triple
+from model.kernels.feature_map import Triple
 
 
 def blend(logits: Tensor, weight: Tensor, volume: Tensor, corner: Triple, softmax: bool) -> None:
@@ -14,7 +14,7 @@ def blend(logits: Tensor, weight: Tensor, volume: Tensor, corner: Triple, softma
     (z, y, x), (depth, height, width) = corner, weight.shape
     window = volume[z : z + depth, y : y + height, x : x + width]
     if backend.on_triton(logits) and window.shape == logits.shape:
-        from model.kernels import blend_triton
+        from model.kernels.blend import blend_triton
 
         return blend_triton.blend(logits.contiguous(), weight.contiguous(), window, softmax)
     # A last axis shorter than a vector register is several times slower than a leading one.

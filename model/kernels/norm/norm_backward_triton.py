@@ -7,8 +7,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from model.kernels.lazy import Activation, Lazy
-from model.kernels.norm_triton import Tiling, fold, realise, sums_of
+from model.kernels.feature_map import Activation, FeatureMap
+from model.kernels.norm.norm_triton import Tiling, fold, materialise, sums_of
 from model.kernels.tiles_triton import apply_norm, store_pair
 
 
@@ -19,17 +19,17 @@ class NormAct(torch.autograd.Function):
     def forward(
         ctx: Any, x: Tensor, gain: Tensor | None, bias: Tensor | None, act: Activation
     ) -> Tensor:
-        sums, voxels = sums_of(Lazy(x)), Lazy(x).voxels
+        sums, voxels = sums_of(FeatureMap(x)), FeatureMap(x).voxels
         plain = fold(sums, voxels)
         full = plain if gain is None or bias is None else fold(sums, voxels, (gain, bias))
         ctx.save_for_backward(x, plain, full)
         ctx.act, ctx.affine = act, gain is not None
-        return realise(Lazy(x, full, act))
+        return materialise(FeatureMap(x, full, act))
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         (x, plain, full), dy = ctx.saved_tensors, dy.contiguous()
-        tiling, voxels = Tiling.of(x, 1024), Lazy(x).voxels
+        tiling, voxels = Tiling.of(x, 1024), FeatureMap(x).voxels
         sizes = voxels, tiling.steps, x.shape[-1], ctx.act, tiling.rows, tiling.cols
         sums, dx = tiling.empty_sums(x), torch.empty_like(x)
         _norm_backward[tiling.grid](x, dy, plain, full, None, None, sums, *sizes)

@@ -8,22 +8,24 @@ from torch import Tensor
 from torch.nn.grad import conv3d_weight
 
 from model.kernels import backend
-from model.kernels.convolve import library_convolve, needs_fp32_gradient
-from model.kernels.layouts import laid_out, taps
-from model.kernels.lazy import Lazy, Map, channels_first, lazy, same_padding
-from model.kernels.norm import realise
+from model.kernels.conv.convolve import library_convolve, needs_fp32_gradient
+from model.kernels.feature_map import FeatureMap, Map, as_feature_map, channels_first, same_padding
+from model.kernels.norm.norm import materialise
+from model.kernels.packed_weights import packed, taps
 
 
-def depthwise(x: Map, weight: Tensor, dilation: int = 1) -> Lazy:
+def depthwise(x: Map, weight: Tensor, dilation: int = 1) -> FeatureMap:
     """weight is [C, 1, kz, ky, kx]."""
-    x, fused = lazy(x), False
+    x, fused = as_feature_map(x), False
     if backend.on_triton(x.raw):
-        from model.kernels import depthwise_triton
+        from model.kernels.conv import depthwise_triton
 
         fused = depthwise_triton.accepts(x.raw, weight)
     if torch.is_grad_enabled():
-        return Lazy(_Depthwise.apply(realise(x), taps(weight, weight.dtype), dilation, fused))
-    return _convolve(x, laid_out(taps, weight, x.raw.dtype), dilation, fused)
+        return FeatureMap(
+            _Depthwise.apply(materialise(x), taps(weight, weight.dtype), dilation, fused)
+        )
+    return _convolve(x, packed(taps, weight, x.raw.dtype), dilation, fused)
 
 
 class _Depthwise(torch.autograd.Function):
@@ -33,27 +35,27 @@ class _Depthwise(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor, dilation: int, fused: bool) -> Tensor:
         ctx.save_for_backward(x, weight)
         ctx.options = dilation, fused
-        return _convolve(Lazy(x), weight, dilation, fused).raw
+        return _convolve(FeatureMap(x), weight, dilation, fused).raw
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), dy = ctx.saved_tensors, dy.contiguous()
-        dx = _convolve(Lazy(dy), weight.flip(0, 1, 2), *ctx.options).raw
+        dx = _convolve(FeatureMap(dy), weight.flip(0, 1, 2), *ctx.options).raw
         return dx, _weight_gradient(x, dy, weight.shape[:3], *ctx.options), None, None
 
 
-def _convolve(x: Lazy, weight: Tensor, dilation: int, fused: bool) -> Lazy:
+def _convolve(x: FeatureMap, weight: Tensor, dilation: int, fused: bool) -> FeatureMap:
     if fused:
-        from model.kernels import depthwise_triton
+        from model.kernels.conv import depthwise_triton
 
-        return Lazy(depthwise_triton.depthwise(realise(x), weight, dilation))
+        return FeatureMap(depthwise_triton.depthwise(materialise(x), weight, dilation))
     weight = weight.movedim(-1, 0)[:, None].to(x.raw.dtype)
     return library_convolve(x, weight, None, (1, 1, 1), dilation)
 
 
 def _weight_gradient(x: Tensor, dy: Tensor, size: torch.Size, dilation: int, fused: bool) -> Tensor:
     if fused:
-        from model.kernels import depthwise_triton
+        from model.kernels.conv import depthwise_triton
 
         return depthwise_triton.weight_gradient(x, dy, size, dilation)
     if needs_fp32_gradient(x, size, dilation):

@@ -7,18 +7,18 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from model.kernels.lazy import Activation, Affine, Lazy, Triple
+from model.kernels.feature_map import Activation, Affine, FeatureMap, Triple
 from model.kernels.tiles_triton import apply_norm, cdiv, pow2, store_pair
 
 
-def normalise(x: Lazy, act: Activation, affine: Affine | None) -> Lazy:
+def normalise(x: FeatureMap, act: Activation, affine: Affine | None) -> FeatureMap:
     norm = fold(sums_of(x) if x.sums is None else x.sums, x.voxels, affine)
     if x.pending:  # a map carries one norm only, so both are applied now
-        return Lazy(realise(x, norm=norm, act=act))
-    return Lazy(x.raw, norm, act, rising=affine is None)
+        return FeatureMap(materialise(x, norm=norm, act=act))
+    return FeatureMap(x.raw, norm, act, positive_scale=affine is None)
 
 
-def sums_of(x: Lazy) -> Tensor:
+def sums_of(x: FeatureMap) -> Tensor:
     """Partial sums [B, parts, 2, C] of x and its square, for what a library kernel produced."""
     tiling = Tiling.of(x.raw, 1024)
     sums = tiling.empty_sums(x.raw)
@@ -42,8 +42,11 @@ def sums_of(x: Lazy) -> Tensor:
     return sums
 
 
-def realise(
-    x: Lazy, plus: Lazy | None = None, norm: Tensor | None = None, act: Activation = "none"
+def materialise(
+    x: FeatureMap,
+    plus: FeatureMap | None = None,
+    norm: Tensor | None = None,
+    act: Activation = "none",
 ) -> Tensor:
     """act(norm(x + plus)) in one pass."""
     tiling, out = Tiling.of(x.raw, 8192), x.raw.new_empty(x.raw.shape)

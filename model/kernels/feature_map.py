@@ -17,14 +17,14 @@ Triple = tuple[int, int, int]
 EPSILON = 1e-5
 
 
-class Lazy(NamedTuple):
+class FeatureMap(NamedTuple):
     """Stands for act(raw * norm[:, 0] + norm[:, 1])."""
 
     raw: Tensor
     norm: Tensor | None = None  # fp32 [B, 2, C]
     act: Activation = "none"
     sums: Tensor | None = None  # fp32 [B, parts, 2, C]: of raw and its square, if already known
-    rising: bool = False  # every scale is positive
+    positive_scale: bool = False  # every scale is positive
 
     @property
     def pending(self) -> bool:
@@ -46,11 +46,11 @@ class Lazy(NamedTuple):
         return activate(torch.addcmul(shift, self.raw, scale), self.act, True).to(self.raw.dtype)
 
 
-Map = Tensor | Lazy
+Map = Tensor | FeatureMap
 
 
-def lazy(x: Map) -> Lazy:
-    return x if isinstance(x, Lazy) else Lazy(x)
+def as_feature_map(x: Map) -> FeatureMap:
+    return x if isinstance(x, FeatureMap) else FeatureMap(x)
 
 
 def activate(x: Tensor, act: Activation, inplace: bool = False) -> Tensor:

@@ -5,13 +5,13 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from model.kernels.lazy import Lazy, Triple
+from model.kernels.feature_map import FeatureMap, Triple
 from model.kernels.tiles_triton import MAX_OFFSET, apply_norm, cdiv, load_matrix, pow2, store_pair
 
 ROWS = 64
 
 
-def accepts(inputs: list[Lazy], outputs: int, children: int = 1) -> bool:
+def accepts(inputs: list[FeatureMap], outputs: int, children: int = 1) -> bool:
     """All weights stay on the chip; cuBLAS is better for anything wider."""
     first = inputs[0]
     return (
@@ -24,8 +24,8 @@ def accepts(inputs: list[Lazy], outputs: int, children: int = 1) -> bool:
 
 
 def pointwise(
-    inputs: list[Lazy], weight: Tensor, bias: Tensor | None = None, up: Triple = (1, 1, 1)
-) -> Lazy:
+    inputs: list[FeatureMap], weight: Tensor, bias: Tensor | None = None, up: Triple = (1, 1, 1)
+) -> FeatureMap:
     """weight is [inputs, K, N] or, for a transposed convolution by `up`, [children, K, N]."""
     batch, depth, height, width, k = inputs[0].raw.shape
     n, children, voxels = weight.shape[-1], up[0] * up[1] * up[2], inputs[0].voxels
@@ -62,7 +62,7 @@ def pointwise(
         num_warps=ROWS // 16,
         num_stages=3,
     )
-    return Lazy(out, sums=sums)
+    return FeatureMap(out, sums=sums)
 
 
 @triton.jit

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from model.kernels import backend
-from model.kernels.layouts import cast, laid_out
-from model.kernels.lazy import Lazy, Map, lazy
+from model.kernels.feature_map import FeatureMap, Map, as_feature_map
+from model.kernels.packed_weights import cast, packed
 from model.kernels.slabs import by_slabs
 
 
@@ -16,15 +16,15 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return F.linear(x, cast(weight, x), None if bias is None else cast(bias, x))
 
 
-def pointwise(inputs: Sequence[Map], weight: Tensor, bias: Tensor | None = None) -> Lazy:
+def pointwise(inputs: Sequence[Map], weight: Tensor, bias: Tensor | None = None) -> FeatureMap:
     """The inputs, of equal widths and side by side, times weight [N, inputs * K]."""
-    maps = [lazy(x) for x in inputs]
+    maps = [as_feature_map(x) for x in inputs]
     first = maps[0].raw
     if backend.infers_on_triton(first):
-        from model.kernels import pointwise_triton
+        from model.kernels.conv import pointwise_triton
 
         if pointwise_triton.accepts(maps, len(weight)):
-            matrices = laid_out(_by_input, weight, len(maps), first.dtype)
+            matrices = packed(_by_input, weight, len(maps), first.dtype)
             return pointwise_triton.pointwise(maps, matrices, bias)
 
     def compute(*values: Tensor) -> Tensor:
@@ -33,17 +33,17 @@ def pointwise(inputs: Sequence[Map], weight: Tensor, bias: Tensor | None = None)
     return by_slabs(compute, maps, max(weight.shape))
 
 
-def upsample(x: Map, weight: Tensor) -> Lazy:
+def upsample(x: Map, weight: Tensor) -> FeatureMap:
     """Gives each voxel kz * ky * kx children; weight is [K, N, kz, ky, kx]."""
-    x = lazy(x)
+    x = as_feature_map(x)
     channels, kz, ky, kx = weight.shape[1:]
     if backend.infers_on_triton(x.raw):
-        from model.kernels import pointwise_triton
+        from model.kernels.conv import pointwise_triton
 
         if pointwise_triton.accepts([x], channels, kz * ky * kx):
-            children = laid_out(_by_child, weight, x.raw.dtype)
+            children = packed(_by_child, weight, x.raw.dtype)
             return pointwise_triton.pointwise([x], children, up=(kz, ky, kx))
-    matrix = laid_out(_children_side_by_side, weight, x.raw.dtype)
+    matrix = packed(_children_side_by_side, weight, x.raw.dtype)
 
     def compute(value: Tensor) -> Tensor:
         b, d, h, w, _ = value.shape

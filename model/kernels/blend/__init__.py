@@ -1,0 +1,1 @@
+"""Blending the windows' predictions into a volume."""

@@ -1,0 +1,1 @@
+"""Dense, depthwise and pointwise convolutions."""

@@ -1,0 +1,1 @@
+"""Instance norm, with the activations and sums around it."""
