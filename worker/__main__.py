@@ -14,13 +14,13 @@ import structlog
 from model.errors import Refused
 from worker import embedded
 from worker.catalogue import named_model
-from worker.jobs.presence import Presence, announce
 from worker.jobs.record import Status
 from worker.jobs.store import JobStore
+from worker.jobs.workers import WorkerStatus, write_status
 from worker.jobs.workspace import Workspace
 from worker.logs import configure_logging
-from worker.pulse import Pulse
 from worker.settings import WorkerSettings
+from worker.watchdog import Watchdog
 
 LOOK_FOR_GPU_AGAIN_S = 60
 
@@ -33,13 +33,13 @@ def main() -> None:
     store = JobStore(settings.data_dir)
     workspace = Workspace(store.scratch)
     tempfile.tempdir = str(workspace.path)  # unpacked scans stay on the private volume
-    pulse = Pulse(settings, store, workspace)
+    watchdog = Watchdog(settings, store, workspace)
 
     def say(**state: Any) -> None:
-        announce(workspace, Presence(name=workspace.name, pid=os.getpid(), **state))
+        write_status(workspace, WorkerStatus(name=workspace.name, pid=os.getpid(), **state))
 
     say(problem="It is starting.")
-    nudged = _obey_supervisor(pulse, workspace)
+    nudged = _obey_supervisor(watchdog, workspace)
     # These import torch, which takes seconds.
     from model.kernels.backend import use_scan_backend
     from worker.device import Device
@@ -58,7 +58,7 @@ def main() -> None:
         device.segmenter(named_model(_likeliest_model(settings, store), settings.models_dir))
     except Exception as error:  # jobs for other models can still run
         log.info("no model is loaded in advance", reason=str(error))
-    run = Runner(store, workspace, pulse, device, settings).run
+    run = Runner(store, workspace, watchdog, device, settings).run
     threads = settings.jobs_at_once or (3 if device.is_gpu else 1)
 
     def on_ready() -> None:
@@ -81,13 +81,13 @@ def _likeliest_model(settings: WorkerSettings, store: JobStore) -> str:
     return next((job.model for job in latest), settings.model_for())
 
 
-def _obey_supervisor(pulse: Pulse, workspace: Workspace) -> threading.Event:
+def _obey_supervisor(watchdog: Watchdog, workspace: Workspace) -> threading.Event:
     """Stops at a signal or at the end of stdin. Returns an event that each nudge sets."""
     nudged = threading.Event()
 
     def stop() -> NoReturn:
         try:
-            pulse.hand_back_all()
+            watchdog.release_all()
             workspace.close()
         finally:
             os._exit(0)  # without waiting for a window, which on a CPU can outlast any grace

@@ -3,8 +3,8 @@
 import socket
 import sys
 
-from worker.jobs.presence import live_workers
 from worker.jobs.store import JobStore
+from worker.jobs.workers import live_workers
 from worker.settings import WorkerSettings
 
 

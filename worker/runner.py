@@ -7,6 +7,7 @@ from functools import partial
 import structlog
 
 from model.errors import Refused
+from model.pipeline import DEVICE, WRITING, Pipeline, Slot
 from model.scans.scan import ScanFile
 from model.scans.series import SeveralSeries
 from worker.catalogue import named_model
@@ -17,10 +18,9 @@ from worker.jobs.heartbeat import read_beat
 from worker.jobs.record import DISK_FULL, Job, Problem
 from worker.jobs.store import JobStore
 from worker.jobs.workspace import Workspace
-from worker.line import DEVICE, WRITING, Line, Place
 from worker.logs import without_message
-from worker.pulse import Disowned, Pulse
 from worker.settings import WorkerSettings
+from worker.watchdog import LeaseLost, Watchdog
 
 # These see no header and no file name, so their error messages may be logged.
 VOXEL_STAGES = ("load model", "prepare", "predict")
@@ -33,32 +33,32 @@ class Runner:
         self,
         store: JobStore,
         workspace: Workspace,
-        pulse: Pulse,
+        watchdog: Watchdog,
         device: Device,
         settings: WorkerSettings,
     ) -> None:
-        self._store, self._workspace, self._pulse = store, workspace, pulse
+        self._store, self._workspace, self._watchdog = store, workspace, watchdog
         self._device, self._settings = device, settings
-        self._line = Line()
+        self._pipeline = Pipeline()
 
     def run(self, job_id: str) -> bool:
         """Takes the job to its end and returns True, or returns False if it could not be had."""
         with structlog.contextvars.bound_contextvars(job=job_id):
             try:
-                with self._line.enter() as place, self._pulse.claim(job_id) as job:
+                with self._pipeline.enter() as slot, self._watchdog.claim(job_id) as job:
                     if job:
-                        self._attempt(job, place)
+                        self._attempt(job, slot)
                     return job is not None
             except OSError as error:
                 log.error("job's record cannot be written; the sweep will retry", error=str(error))
                 return False
 
-    def _attempt(self, job: Job, place: Place) -> None:
+    def _attempt(self, job: Job, slot: Slot) -> None:
         if job.crashes:
-            place.take_whole_line()  # if it kills this worker too, no other job takes the blame
+            slot.run_exclusively()  # if it kills this worker too, no other job takes the blame
         try:
-            self._segment_within_memory(job, place)
-        except Disowned:
+            self._segment_within_memory(job, slot)
+        except LeaseLost:
             log.info("stopped")
         except Exception as error:
             states.fail(self._store, job, _explain(error) or self._investigate(job, error))
@@ -73,34 +73,34 @@ class Runner:
         message = "The scan could not be segmented; the worker's log has the cause, under this job."
         return Problem(code="internal_error", message=message)
 
-    def _segment_within_memory(self, job: Job, place: Place) -> None:
+    def _segment_within_memory(self, job: Job, slot: Slot) -> None:
         """The engine has already shrunk its batch; what is left to free is the other models."""
         try:
-            return self._segment(job, place)
+            return self._segment(job, slot)
         except Exception as error:
             if not is_out_of_memory(error):
                 raise
         log.warning("out of memory; retrying alone")
-        place.leave()
-        with self._line.enter() as alone:
-            alone.take_whole_line()
+        slot.leave()
+        with self._pipeline.enter() as alone:
+            alone.run_exclusively()
             self._device.unload_all()
             return self._segment(job, alone)
 
-    def _segment(self, job: Job, place: Place) -> None:
-        progress = partial(self._pulse.report, job)
+    def _segment(self, job: Job, slot: Slot) -> None:
+        progress = partial(self._watchdog.report, job)
 
         def wait_for_device() -> None:
             progress("load model", 0)
-            place.reach(DEVICE)
+            slot.reach(DEVICE)
 
         folder = named_model(job.model, self._settings.models_dir)
         segmenter = self._device.segmenter(folder, before_loading=wait_for_device)
         files = [ScanFile(path, name) for path, name in self._store.inputs(job.id)]
         scan = segmenter.read(files, series=job.series, progress=progress)
-        place.move_to(DEVICE)
+        slot.move_to(DEVICE)
         prediction = segmenter.predict(scan, progress, exhaustive=self._settings.exhaustive)
-        place.move_to(WRITING)
+        slot.move_to(WRITING)
         result = segmenter.finish(prediction, progress)
         progress("write", 0.99)
         with self._workspace.draft() as draft:

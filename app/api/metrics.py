@@ -15,9 +15,9 @@ from prometheus_client import (
     generate_latest,
 )
 
-from worker.jobs.presence import live_workers
 from worker.jobs.record import Status
 from worker.jobs.store import JobStore, NoSuchJob
+from worker.jobs.workers import live_workers
 
 _SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000)
 _M = TypeVar("_M", Counter, Gauge, Histogram)

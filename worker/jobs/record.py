@@ -79,5 +79,5 @@ class Job(BaseModel):
     worker: str | None = None
     error: Problem | None = None
 
-    def but(self, **changes: object) -> Self:
+    def replace(self, **changes: object) -> Self:
         return self.model_copy(update=changes)

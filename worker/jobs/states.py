@@ -1,8 +1,10 @@
 """Every way a job moves on. Each returns the new record, or None when it came too late.
 
-queued ──claim──► running ──► succeeded, failed
-   ▲                 │        (either of the first two may be cancelled)
-   └─ hand_back, lose┘
+queued ──────────claim──────────► running ──► succeeded, failed
+   ▲                                 │
+   └─── release, requeue_crashed ────┘
+
+A job that is queued or running may also be cancelled.
 """
 
 import shutil
@@ -30,7 +32,7 @@ def claim(store: JobStore, job_id: str, worker: str) -> Job | None:
     def start(job: Job) -> Job | None:
         if job.status is not Status.QUEUED:
             return None
-        job = job.but(
+        job = job.replace(
             status=Status.RUNNING, attempts=job.attempts + 1, worker=worker, started_at=now()
         )
         store.heartbeat(job).write_bytes(FIRST_BEAT.encode())
@@ -47,7 +49,7 @@ def succeed(store: JobStore, attempt: Job, result: Path, *, synthetic: bool) -> 
         # An earlier attempt may have died between this rename and its record.
         shutil.rmtree(store.result_dir(job.id), ignore_errors=True)
         result.rename(store.result_dir(job.id))
-        return _ended(job, Status.SUCCEEDED).but(synthetic=synthetic)
+        return _ended(job, Status.SUCCEEDED).replace(synthetic=synthetic)
 
     return _while_owned(store, attempt, publish)
 
@@ -56,16 +58,16 @@ def fail(store: JobStore, attempt: Job, problem: Problem) -> Job | None:
     return _while_owned(store, attempt, lambda job: _ended(job, Status.FAILED, problem))
 
 
-def hand_back(store: JobStore, attempt: Job) -> Job | None:
+def release(store: JobStore, attempt: Job) -> Job | None:
     """The worker was asked to stop, which is no fault of the job."""
     return _while_owned(store, attempt, _requeued)
 
 
-def lose(store: JobStore, attempt: Job) -> Job | None:
+def requeue_crashed(store: JobStore, attempt: Job) -> Job | None:
     """The attempt's worker died or fell silent."""
 
     def retry_or_give_up(job: Job) -> Job:
-        job = job.but(crashes=job.crashes + 1)
+        job = job.replace(crashes=job.crashes + 1)
         if job.crashes >= MAX_CRASHES:
             return _ended(job, Status.FAILED, _KILLS_ITS_WORKER)
         return _requeued(job)
@@ -86,8 +88,8 @@ def _while_owned(store: JobStore, attempt: Job, decide: Callable[[Job], Job]) ->
 
 
 def _ended(job: Job, status: Status, problem: Problem | None = None) -> Job:
-    return job.but(status=status, error=problem, finished_at=now())
+    return job.replace(status=status, error=problem, finished_at=now())
 
 
 def _requeued(job: Job) -> Job:
-    return job.but(status=Status.QUEUED, worker=None, started_at=None)
+    return job.replace(status=Status.QUEUED, worker=None, started_at=None)

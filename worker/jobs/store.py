@@ -111,7 +111,7 @@ class JobStore:
                 flush(self.keys)
             draft.rename(self.jobs / job.id)
             log.info("queued", job=job.id, model=job.model, files=len(names))
-            with suppress(OSError):  # the job exists now, and mend() will list it
+            with suppress(OSError):  # the job exists now, and repair_index() will list it
                 self.index.add(job.id, job.status)
         flush(self.jobs)
         return job
@@ -154,7 +154,7 @@ class JobStore:
         if not (self.jobs / job_id / RECORD_FILE).exists():
             shutil.rmtree(self.jobs / job_id, ignore_errors=True)
 
-    def mend(self) -> None:
+    def repair_index(self) -> None:
         """Brings the index into line with the folders, after a crash or a restore from backup."""
         listed = Counter(job_id for status in Status for job_id in self.index.ids(status))
         twice = {job_id for job_id, count in listed.items() if count > 1}

@@ -44,7 +44,9 @@ class Sweep:
 
     def run_until(self, stop: threading.Event) -> None:
         for round_ in count():
-            tidying = (self.store.mend, self.expire) if round_ % ROUNDS_PER_TIDY == 0 else ()
+            tidying = (
+                (self.store.repair_index, self.expire) if round_ % ROUNDS_PER_TIDY == 0 else ()
+            )
             # Each step stands alone: clearing may free the space that another one lacks.
             for step in (self.clear, *tidying, self.requeue_lost, self.republish):
                 try:
@@ -63,7 +65,7 @@ class Sweep:
         alive = live_workspaces(self.store.scratch)
         for job in running:
             if job.worker not in alive or self._is_silent(job):
-                states.lose(self.store, job)
+                states.requeue_crashed(self.store, job)
 
     def republish(self) -> None:
         self.queue.republish(self.store.index.ids(Status.QUEUED))

@@ -6,8 +6,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 
 from app.api.gateway import TheGateway
-from worker.jobs.presence import Presence, live_workers
 from worker.jobs.record import Problem
+from worker.jobs.workers import WorkerStatus, live_workers
 
 health = APIRouter(tags=["operations"])
 router = APIRouter(tags=["operations"])
@@ -19,7 +19,7 @@ class Liveness(BaseModel):
 
 class Readiness(BaseModel):
     ready: bool
-    workers: list[Presence]
+    workers: list[WorkerStatus]
     error: Problem | None = Field(description="Why the service is not ready.")
 
 

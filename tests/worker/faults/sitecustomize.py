@@ -39,7 +39,7 @@ def install(notes):
             raise ValueError(f"cannot parse {current.label}")
         return scan
 
-    def predict(self, scan, progress):
+    def predict(self, scan, progress, **options):
         is_first = note("predict") == 1
         match current.fault:
             case "slow":
@@ -55,7 +55,7 @@ def install(notes):
                 raise torch.OutOfMemoryError("CUDA out of memory")
             case "illegal_access" if is_first:
                 raise torch.AcceleratorError("CUDA error: an illegal memory access")
-        return real_predict(self, scan, progress)
+        return real_predict(self, scan, progress, **options)
 
     def finish(self, *args, **kwargs):
         note("finish")

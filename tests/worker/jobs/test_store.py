@@ -80,7 +80,7 @@ def test_racing_endings_leave_one_final_state(store, workspace, add):
 
 def test_an_attempt_that_lost_its_job_cannot_publish(store, workspace, add):
     first = states.claim(store, add().id, "w1")
-    states.lose(store, first)
+    states.requeue_crashed(store, first)
     second = states.claim(store, first.id, "w2")
     assert publish(store, workspace, first, "stale") is None
     assert publish(store, workspace, second, "fresh")
@@ -90,7 +90,7 @@ def test_an_attempt_that_lost_its_job_cannot_publish(store, workspace, add):
 def test_handing_back_is_never_held_against_a_job(store, add):
     job = add()
     for _ in range(2 * states.MAX_CRASHES):
-        states.hand_back(store, states.claim(store, job.id, "w"))
+        states.release(store, states.claim(store, job.id, "w"))
     assert store.read(job.id).status is Status.QUEUED
 
 
@@ -115,10 +115,10 @@ def test_a_crash_between_a_record_and_its_index_entry_heals(store, workspace, ad
 def test_the_index_is_rebuilt_from_the_folders(store, add, tmp_path):
     queued, cancelled, removed = add(), states.cancel(store, add().id), add()
     shutil.rmtree(store.jobs / removed.id)
-    store.mend()
+    store.repair_index()
     assert store.index.ids(Status.QUEUED) == [queued.id]
     shutil.rmtree(tmp_path / "index")
-    JobStore(tmp_path).mend()
+    JobStore(tmp_path).repair_index()
     assert store.index.ids(Status.QUEUED) == [queued.id]
     assert store.index.ids(Status.CANCELLED) == [cancelled.id]
 
@@ -130,7 +130,7 @@ def test_only_jobs_that_ended_before_the_retention_time_expire(store, workspace,
     waiting, just_ended, expired = map(old_job, "123")
     states.cancel(store, just_ended.id)
     long_ago = expired.created_at.replace(year=2020)
-    store.change(expired.id, lambda job: job.but(status=Status.CANCELLED, finished_at=long_ago))
+    store.change(expired.id, lambda job: job.replace(status=Status.CANCELLED, finished_at=long_ago))
     sweep_of(store, workspace).expire()
     assert len(store.ids()) == 3
     sweep_of(store, workspace, retention_s=100).expire()
@@ -144,7 +144,7 @@ def test_a_record_from_a_later_release_is_left_alone(store, add):
     with pytest.raises(NoSuchJob):
         store.read(record.parent.name)
     assert states.claim(store, record.parent.name, "w") is None
-    store.mend()
+    store.repair_index()
     assert record.read_text() == later
 
 

@@ -1,4 +1,7 @@
-"""Shows that this process and its attempts live, and ends the process when they have stalled."""
+"""Refreshes the heartbeat files of the worker and its jobs.
+
+It ends the process if no job makes progress within the stall timeout.
+"""
 
 import faulthandler
 import os
@@ -9,20 +12,20 @@ from contextlib import contextmanager, suppress
 
 from worker.jobs import states
 from worker.jobs.heartbeat import Beat, write_beat
-from worker.jobs.presence import PRESENCE_FILE
 from worker.jobs.record import Job
 from worker.jobs.store import JobStore
+from worker.jobs.workers import STATUS_FILE
 from worker.jobs.workspace import Workspace
 from worker.settings import WorkerSettings
 
 BEATS_PER_TIMEOUT = 6
 
 
-class Disowned(Exception):
+class LeaseLost(Exception):
     """The job was cancelled, erased or given to another attempt."""
 
 
-class Pulse:
+class Watchdog:
     def __init__(self, settings: WorkerSettings, store: JobStore, workspace: Workspace) -> None:
         self._settings, self._store, self._workspace = settings, store, workspace
         self._attempts: set[Job] = set()
@@ -48,13 +51,13 @@ class Pulse:
         try:
             write_beat(self._store.heartbeat(job), Beat(stage, progress))
         except FileNotFoundError:
-            raise Disowned from None
+            raise LeaseLost from None
 
-    def hand_back_all(self) -> None:
+    def release_all(self) -> None:
         """The process's last act: nothing can be claimed after it."""
         self._claiming.acquire()
         for job in self._attempts.copy():
-            states.hand_back(self._store, job)
+            states.release(self._store, job)
 
     def _beat_forever(self) -> None:
         while True:
@@ -64,7 +67,7 @@ class Pulse:
                 # This timer runs outside the GIL, so it also ends a process stuck in C code.
                 faulthandler.dump_traceback_later(self._settings.stall_timeout_s, exit=True)
             for path in (
-                self._workspace.path / PRESENCE_FILE,
+                self._workspace.path / STATUS_FILE,
                 *map(self._store.heartbeat, attempts),
             ):
                 with suppress(OSError):

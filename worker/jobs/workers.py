@@ -9,10 +9,10 @@ from model.atomic import replacing
 from worker.jobs.store import JobStore
 from worker.jobs.workspace import Workspace, live_workspaces
 
-PRESENCE_FILE = "worker.json"
+STATUS_FILE = "worker.json"
 
 
-class Presence(BaseModel):
+class WorkerStatus(BaseModel):
     name: str = Field(examples=["gpu-host-3fa85f64"])
     pid: int
     ready: bool = False
@@ -20,18 +20,18 @@ class Presence(BaseModel):
     problem: str | None = Field(None, description="Why it is not ready.")
 
 
-def announce(workspace: Workspace, presence: Presence) -> None:
-    with replacing(workspace.path / PRESENCE_FILE) as file:
-        file.write_text(presence.model_dump_json(), encoding="utf-8")
+def write_status(workspace: Workspace, status: WorkerStatus) -> None:
+    with replacing(workspace.path / STATUS_FILE) as file:
+        file.write_text(status.model_dump_json(), encoding="utf-8")
 
 
-def live_workers(store: JobStore, heartbeat_timeout_s: float) -> list[Presence]:
+def live_workers(store: JobStore, heartbeat_timeout_s: float) -> list[WorkerStatus]:
     workers = []
     for workspace in live_workspaces(store.scratch).values():
-        file = workspace / PRESENCE_FILE
+        file = workspace / STATUS_FILE
         with suppress(FileNotFoundError):  # a gateway's workspace, or a worker that is leaving
-            presence = Presence.model_validate_json(file.read_bytes())
+            status = WorkerStatus.model_validate_json(file.read_bytes())
             if time.time() - file.stat().st_mtime > heartbeat_timeout_s:
-                presence.ready, presence.problem = False, "It has stopped responding."
-            workers.append(presence)
+                status.ready, status.problem = False, "It has stopped responding."
+            workers.append(status)
     return workers
