@@ -118,8 +118,8 @@ class ModelCard(_Part):
                 network.in_channels == len(self.channels) == len(recipe.normalisation)
             ),
             f"the window must be a multiple of {network.divisor}": all(
-                side > 0 and side % step == 0
-                for side, step in zip(recipe.window, network.divisor, strict=True)
+                size > 0 and size % step == 0
+                for size, step in zip(recipe.window, network.divisor, strict=True)
             ),
             # Instance norm needs more than one voxel at the coarsest stage.
             f"the window must be larger than {network.divisor}": recipe.window != network.divisor,

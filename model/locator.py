@@ -15,7 +15,7 @@ from model.inference.predict import predict_sparsely
 from model.inference.prepare import prepare
 from model.inference.recipe import reorder
 from model.loading import load_network
-from model.scans.orientation import Turn, turn_for
+from model.scans.orientation import Reorientation, reorientation_for
 from model.scans.scan import Scan
 
 _SPECK_MM = 12
@@ -28,15 +28,15 @@ class Locator:
         self.recipe = folder.card.recipe
         self.engine = Engine(load_network(folder), self.recipe.window, device)
 
-    def find(self, scan: Scan, turn: Turn, store: torch.device) -> NDArray[np.intp] | None:
+    def find(self, scan: Scan, turn: Reorientation, store: torch.device) -> NDArray[np.intp] | None:
         """Rows of (z, y, x) in the scan as `turn` leaves it.
 
         None where it cannot be relied on, so that the whole scan is looked at: in a scan that is
         smaller than its window, and where it does not find an artery on each side.
         """
         recipe = self.recipe
-        own_turn = turn_for(scan.volume.affine, recipe.orientation)
-        channels, spacing_mm = scan.turned(own_turn)
+        own_turn = reorientation_for(scan.volume.affine, recipe.orientation)
+        channels, spacing_mm = scan.reoriented(own_turn)
         extent_mm = reorder(np.multiply(channels[0].shape, spacing_mm).tolist(), recipe.transpose)
         if (np.multiply(recipe.window, recipe.spacing_mm) > extent_mm).any():
             return None

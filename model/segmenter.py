@@ -22,10 +22,10 @@ from model.inference.restore import Prediction
 from model.inference.shifted import shifted_windows
 from model.inference.sliding import part_of
 from model.loading import choose_device, load_network
-from model.reading import Source, load_scan
+from model.model_input import Source, load_scan
 from model.report.measure import add_ranges, measure
 from model.result import Result
-from model.scans.orientation import turn_for
+from model.scans.orientation import reorientation_for
 from model.scans.scan import Scan
 from model.scans.volume import Volume
 from model.suitability import check_modality
@@ -119,15 +119,15 @@ class Segmenter:
         """The only step that uses the device."""
         scan, seconds, card = loaded.scan, dict(loaded.seconds), self.folder.card
         recipe, groups = card.recipe, list(card.class_groups.values())
-        turn = turn_for(scan.volume.affine, recipe.orientation)
-        channels, spacing_mm = scan.turned(turn)
+        reorientation = reorientation_for(scan.volume.affine, recipe.orientation)
+        channels, spacing_mm = scan.reoriented(reorientation)
         heard = progress and partial(progress, "predict")
 
         def attempt(store: torch.device) -> tuple[Prediction, Labels | None]:
             with _stage("prepare", seconds, progress):
                 prepared = prepare(channels, spacing_mm, recipe, store)
             with _stage("predict", seconds, progress):
-                seeds = self.locator.find(scan, turn, store) if self.locator else None
+                seeds = self.locator.find(scan, reorientation, store) if self.locator else None
                 windows = part_of(heard, STAGE_STARTS["predict"], _SHIFTED_WINDOWS_START)
                 if exhaustive:
                     found = predict_labels(self.engine, prepared, recipe, windows, groups)
@@ -140,12 +140,15 @@ class Segmenter:
                 windows = part_of(heard, _SHIFTED_WINDOWS_START, STAGE_STARTS["measure"])
                 again = predict_labels(self.engine, prepared, recipe, windows, groups, shifted)
                 clean(again, card, spacing_mm, seeds)
-                return found, turn.undo(again.labels)
+                return found, reorientation.undo(again.labels)
 
         with self._engine_lock:
-            turned, shifted = within_memory(self.engine, attempt)
-        labels, uncertainty = turn.undo(turned.labels), turn.undo(turned.uncertainty)
-        prediction = replace(turned, labels=labels, uncertainty=uncertainty)
+            reoriented, shifted = within_memory(self.engine, attempt)
+        labels, uncertainty = (
+            reorientation.undo(reoriented.labels),
+            reorientation.undo(reoriented.uncertainty),
+        )
+        prediction = replace(reoriented, labels=labels, uncertainty=uncertainty)
         return Predicted(scan, seconds, prediction, shifted)
 
     def finish(self, predicted: Predicted, progress: Progress | None = None) -> Result:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from model.card import ModelCard
 from model.errors import Refused
 from model.inference.recipe import CtNormalisation
-from model.scans.orientation import turn_for
+from model.scans.orientation import reorientation_for
 from model.scans.scan import Scan
 from model.scans.values import has_air, sparse_sample
 
@@ -52,9 +52,9 @@ def unlike_training(scan: Scan, card: ModelCard, foreground: NDArray[np.bool_]) 
 
 def _unlike_geometry(scan: Scan, card: ModelCard) -> Iterator[str]:
     volume, recipe, training = scan.volume, card.recipe, card.training_data
-    turn = turn_for(volume.affine, recipe.orientation)
-    spacing = np.take(turn.permute(volume.spacing_zyx_mm), recipe.transpose)
-    extent = spacing * np.take(turn.apply(volume.voxels).shape, recipe.transpose)
+    reorientation = reorientation_for(volume.affine, recipe.orientation)
+    spacing = np.take(reorientation.permute(volume.spacing_zyx_mm), recipe.transpose)
+    extent = spacing * np.take(reorientation.apply(volume.voxels).shape, recipe.transpose)
 
     if training.spacing_range_mm:
         finest, coarsest = np.array(training.spacing_range_mm)

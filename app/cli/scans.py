@@ -34,7 +34,7 @@ def inspect(
         raise Refused(f"{save} already exists; pass --overwrite to replace it.")
     if model:
         from model.folder import find_model
-        from model.reading import load_scan
+        from model.model_input import load_scan
 
         read = load_scan(scan, find_model(model, models_dir).card, series)
     else:
@@ -54,7 +54,7 @@ def measure(
 ) -> None:
     """Print as JSON the report for an existing or corrected mask."""
     from model.folder import find_model
-    from model.reading import load_scan
+    from model.model_input import load_scan
     from model.report.measure import measure as measure_mask
     from model.scans.labels import read_labels
 

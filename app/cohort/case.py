@@ -9,11 +9,11 @@ from itertools import filterfalse
 from pathlib import Path
 
 from model.errors import Refused
-from model.scans.entry import Kind, file_entry, identify
+from model.scans.files.entry import Kind, file_entry, identify
+from model.scans.files.sources import walk
 from model.scans.formats.header import VOLUME_KINDS, read_header
 from model.scans.limits import check_files
 from model.scans.scan import ScanFile
-from model.scans.sources import walk
 
 _CLUTTER = re.compile(
     r"/\._[^/]*$|\.(DS_Store|db|ini|txt|md|log|[ct]sv|json|xml|html?|pdf|png|jpe?g|docx?|xlsx?)$",

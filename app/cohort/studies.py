@@ -8,7 +8,7 @@ from pydicom.filereader import read_partial
 from pydicom.tag import Tag
 
 from model.scans.dicom import tags
-from model.scans.entry import file_entry, identify
+from model.scans.files.entry import file_entry, identify
 
 SAMPLED_FILES = 8
 _KEYWORDS = ("StudyInstanceUID", "StudyDate", "SeriesInstanceUID", "SOPInstanceUID")

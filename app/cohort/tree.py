@@ -8,9 +8,9 @@ from app.cohort.case import is_clutter, kind_at
 from app.cohort.record import RECORD_FILE
 from app.cohort.studies import Study, merge_studies, studies_among
 from model.errors import Refused
+from model.scans.files.sources import open_sources
 from model.scans.formats.header import VOLUME_KINDS
 from model.scans.names import SCAN_SUFFIX
-from model.scans.sources import open_sources
 
 
 @dataclass

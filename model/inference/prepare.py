@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from model.inference.grid import Grid, plan_grid
+from model.inference.network_grid import Grid, plan_grid
 from model.inference.normalise import normalise_
 from model.inference.recipe import Recipe
 from model.inference.resample import planes_per_slab, resample

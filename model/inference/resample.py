@@ -43,7 +43,7 @@ def resample(
     if order == "cubic":  # the spline overshoots: hold it to its channel's, or its slice's, range
         within = [axis + 1 for axis in range(3) if axis != separate_axis]
         bounds = torch.cat([volume.amin(within, keepdim=True), volume.amax(within, keepdim=True)])
-        bounds_shape = [side if axis == separate_axis else 1 for axis, side in enumerate(shape)]
+        bounds_shape = [size if axis == separate_axis else 1 for axis, size in enumerate(shape)]
         result.clamp_(*resample(bounds, bounds_shape, "nearest").chunk(2))
     return result
 
@@ -62,7 +62,7 @@ def resample_slabs(
     the slabs span only a `box` of the volume, the planes span only its `resampled_box`.
     """
     bands = _bands(source_shape, shape, order, separate_axis)
-    spans = box or [slice(0, side) for side in source_shape]
+    spans = box or [slice(0, size) for size in source_shape]
     parts = [band.within(span) for band, span in zip(bands, spans, strict=True)]
     stream = None
     for slab in slabs:
@@ -122,8 +122,8 @@ class _Band:
 def _bands(
     source_shape: Sequence[int], shape: Sequence[int], order: Order, separate_axis: int | None
 ) -> list[_Band]:
-    sides = enumerate(zip(source_shape, shape, strict=True))
-    return [_band(*ends, "nearest" if axis == separate_axis else order) for axis, ends in sides]
+    sizes = enumerate(zip(source_shape, shape, strict=True))
+    return [_band(*ends, "nearest" if axis == separate_axis else order) for axis, ends in sizes]
 
 
 def _band(inputs: int, outputs: int, order: Order) -> _Band:

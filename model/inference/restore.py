@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from model.inference.grid import Grid
+from model.inference.network_grid import Grid
 from model.inference.resample import Order, resample_slabs, resampled_box
 from model.scans.boxes import Box
 
@@ -40,13 +40,13 @@ def restore(
 
     All else is background. The host waits only at the end.
     """
-    box = box or tuple(slice(0, side) for side in grid.shape)
+    box = box or tuple(slice(0, size) for size in grid.shape)
     resampling = grid.shape, grid.cropped_shape, _ORDER, grid.export_separate_axis
     target = grid.in_scan(resampled_box(box, *resampling))
-    sides = [span.stop - span.start for span in target]
-    if not all(sides):  # the box lies between two of the scan's voxels
+    sizes = [span.stop - span.start for span in target]
+    if not all(sizes):  # the box lies between two of the scan's voxels
         return nothing_found(grid, groups)
-    maps = torch.zeros((2, *sides), dtype=torch.uint8, device=device)
+    maps = torch.zeros((2, *sizes), dtype=torch.uint8, device=device)
     labels, uncertainty = (each.permute(grid.transpose) for each in maps)
     counts = torch.zeros((len(groups), 2), dtype=torch.int64, device=device)
     done = 0

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from model.inference.grid import Grid
+from model.inference.network_grid import Grid
 from model.inference.recipe import Recipe
 from model.inference.sliding import Selection
 from model.inference.windows import Window, margins, padded_shape

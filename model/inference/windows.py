@@ -25,24 +25,32 @@ class Window:
 
     @property
     def box(self) -> Box:
-        return tuple(slice(at, at + side) for at, side in zip(self.corner, self.size, strict=True))
+        return tuple(
+            slice(at, at + length) for at, length in zip(self.corner, self.size, strict=True)
+        )
 
     def moved_across(self, axes: Sequence[int], shape: Sequence[int]) -> "Window":
         """Where it lies when a volume of `shape` is mirrored along these axes."""
         z, y, x = (
-            side - at - size if axis in axes else at
-            for axis, (at, size, side) in enumerate(zip(self.corner, self.size, shape, strict=True))
+            length - at - size if axis in axes else at
+            for axis, (at, size, length) in enumerate(
+                zip(self.corner, self.size, shape, strict=True)
+            )
         )
         return replace(self, corner=(z, y, x))
 
 
 def margins(shape: Sequence[int], recipe: Recipe) -> list[int]:
     """The padding at both ends of each axis that lets a window fit."""
-    return [ceil(max(size - side, 0) / 2) for side, size in zip(shape, recipe.window, strict=True)]
+    return [
+        ceil(max(size - length, 0) / 2) for length, size in zip(shape, recipe.window, strict=True)
+    ]
 
 
 def padded_shape(shape: Sequence[int], recipe: Recipe) -> list[int]:
-    return [side + 2 * margin for side, margin in zip(shape, margins(shape, recipe), strict=True)]
+    return [
+        length + 2 * margin for length, margin in zip(shape, margins(shape, recipe), strict=True)
+    ]
 
 
 def padded(image: Tensor, recipe: Recipe) -> Tensor:
@@ -52,9 +60,9 @@ def padded(image: Tensor, recipe: Recipe) -> Tensor:
     return pad(image, widths) if any(margin) else image
 
 
-def window_starts(side: int, size: int, windowing: str) -> list[int]:
-    """Windows of `size` that cover `side` and overlap by at least half."""
-    spare = max(side - size, 0)
+def window_starts(length: int, size: int, windowing: str) -> list[int]:
+    """Windows of `size` that cover `length` and overlap by at least half."""
+    spare = max(length - size, 0)
     steps = ceil(spare / (size / 2))
     if windowing == "monai":
         return [min(step * (size // 2), spare) for step in range(steps + 1)]
@@ -68,9 +76,9 @@ def place_windows(shape: Sequence[int], recipe: Recipe) -> list[Window]:
     the same as mirroring each window and its place.
     """
     starts: list[list[int]] = []
-    for side, size in zip(shape, recipe.window, strict=True):
-        odd_padding = max(size - side, 0) % 2  # its last plane goes after the volume
-        starts.append([at + odd_padding for at in window_starts(side, size, recipe.windowing)])
+    for length, size in zip(shape, recipe.window, strict=True):
+        odd_padding = max(size - length, 0) % 2  # its last plane goes after the volume
+        starts.append([at + odd_padding for at in window_starts(length, size, recipe.windowing)])
     whole, monai = padded_shape(shape, recipe), recipe.windowing == "monai"
     windows = [
         Window((z, y, x), recipe.window, flips).moved_across(flips if monai else (), whole)

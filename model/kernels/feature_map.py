@@ -80,4 +80,4 @@ def channels_last(x: Tensor) -> Tensor:
 
 
 def same_padding(kernel: Sequence[int], dilation: int) -> list[int]:
-    return [dilation * (side // 2) for side in kernel]
+    return [dilation * (size // 2) for size in kernel]

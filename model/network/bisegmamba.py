@@ -61,5 +61,8 @@ class BiSegMamba(nn.Module):
         (channels, *size), divisor = shape, self.config.divisor
         if channels != self.config.in_channels or len(size) != 3:
             raise ValueError(f"Expected [N, {self.config.in_channels}, D, H, W], not [N, *{shape}]")
-        if any(side % by for side, by in zip(size, divisor, strict=True)) or (*size,) == divisor:
+        if (
+            any(length % by for length, by in zip(size, divisor, strict=True))
+            or (*size,) == divisor
+        ):
             raise ValueError(f"Sides {size} must be multiples of {divisor}, and not all equal it")

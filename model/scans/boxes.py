@@ -15,11 +15,11 @@ def box_around(masks: Sequence[NDArray[Any]], margins: Sequence[int] = (0, 0, 0)
     None if nothing is labelled. Each axis narrows the search along the next.
     """
     box: Box = ()
-    for others, side, margin in zip(((1, 2), (0, 2), (0, 1)), masks[0].shape, margins, strict=True):
+    for others, size, margin in zip(((1, 2), (0, 2), (0, 1)), masks[0].shape, margins, strict=True):
         (used,) = np.any([mask[box].max(others) for mask in masks], axis=0).nonzero()
         if not len(used):
             return None
-        box += (slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, side)),)
+        box += (slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, size)),)
     return box
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from model.errors import Refused
-from model.scans.geometry import same_grid
 from model.scans.names import scan_stem
+from model.scans.regrid import same_grid
 from model.scans.scan import Scan
 from model.scans.series import Candidate, choose, several_patients
 

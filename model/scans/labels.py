@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from model.errors import Refused
 from model.scans.damage import refusing_damage
+from model.scans.files.sources import open_sources
 from model.scans.formats.header import VOLUME_KINDS, read_header
-from model.scans.geometry import nearest_onto, same_grid
+from model.scans.regrid import nearest_onto, same_grid
 from model.scans.segments import flatten, segments_in
-from model.scans.sources import open_sources
 from model.scans.volume import Volume
 
 # A brush may stray past the edge of a scan; more than this is a mask for some other scan.
@@ -42,8 +42,8 @@ def read_labels(
     labels = Volume(voxels, image.affine)
     if onto is None:
         return labels
-    if turned := same_grid(labels, onto):
-        return Volume(np.ascontiguousarray(turned.voxels), onto.affine)
+    if reoriented := same_grid(labels, onto):
+        return Volume(np.ascontiguousarray(reoriented.voxels), onto.affine)
     _check_overlap(labels, onto)
     return nearest_onto(labels, onto)
 

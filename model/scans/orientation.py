@@ -1,4 +1,4 @@
-"""Turning a [z, y, x] array by swapping and flipping axes, without touching its voxels."""
+"""Reorienting a [z, y, x] array by swapping and flipping axes, without touching its voxels."""
 
 import itertools
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 @dataclass(frozen=True)
-class Turn:
+class Reorientation:
     """Axis i of the result is axis `order[i]` of the source, reversed where `flips[i]`."""
 
     order: tuple[int, ...] = (0, 1, 2)
@@ -30,7 +30,7 @@ class Turn:
         return self._flip(array).transpose(np.argsort(self.order))
 
     def permute(self, triple: Sequence[T]) -> tuple[T, T, T]:
-        """A shape or spacing, in the order of the turned axes."""
+        """A shape or spacing, in the order of the reoriented axes."""
         z, y, x = self.order
         return triple[z], triple[y], triple[x]
 
@@ -47,10 +47,12 @@ class Turn:
         return array[tuple(slice(None, None, -1 if flip else 1) for flip in self.flips)]
 
 
-def turn_for(affine: NDArray[np.float64], policy: Literal["lps", "stored", "axial"]) -> Turn:
-    """The turn that a model's orientation policy asks of a scan with this affine."""
+def reorientation_for(
+    affine: NDArray[np.float64], policy: Literal["lps", "stored", "axial"]
+) -> Reorientation:
+    """The reorientation that a model's orientation policy asks of a scan with this affine."""
     if policy == "stored":
-        return Turn()
+        return Reorientation()
     cosines = (affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0))[::-1, ::-1]
 
     def fit(order: tuple[int, ...]) -> tuple[float, ...]:
@@ -61,15 +63,17 @@ def turn_for(affine: NDArray[np.float64], policy: Literal["lps", "stored", "axia
 
     order = max(itertools.permutations(range(3)), key=fit)
     if policy == "axial" and order[0] == 0:
-        return Turn()
-    return Turn(order, tuple(bool(cosine < 0) for cosine in cosines[:, order].diagonal()))
+        return Reorientation()
+    return Reorientation(order, tuple(bool(cosine < 0) for cosine in cosines[:, order].diagonal()))
 
 
 def axis_codes(affine: NDArray[np.float64]) -> str:
     """Where x, y and z run to, as in "LPS"."""
-    turn = turn_for(affine, "lps")
+    reorientation = reorientation_for(affine, "lps")
     letters = {
         source: pair[flip]
-        for source, flip, pair in zip(turn.order, turn.flips, ("SI", "PA", "LR"), strict=True)
+        for source, flip, pair in zip(
+            reorientation.order, reorientation.flips, ("SI", "PA", "LR"), strict=True
+        )
     }
     return letters[2] + letters[1] + letters[0]

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from model.errors import Refused
 from model.scans.channels import read_channels
-from model.scans.entry import Entry
+from model.scans.files.entry import Entry
+from model.scans.files.sources import open_sources
 from model.scans.formats.find import find_volumes
 from model.scans.limits import check_scans
 from model.scans.scan import Scan, ScanFile
 from model.scans.series import SINGLE_SLICES, Candidate, SingleSlice, choose
-from model.scans.sources import open_sources
 
 
 def read_scan(

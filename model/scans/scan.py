@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from model.scans.orientation import Turn, axis_codes
+from model.scans.orientation import Reorientation, axis_codes
 from model.scans.volume import Volume
 
 if TYPE_CHECKING:
@@ -82,10 +82,12 @@ class Scan:
     def volume(self) -> Volume:
         return self.volumes[0]
 
-    def turned(self, turn: Turn) -> tuple[list[NDArray[Any]], tuple[float, float, float]]:
+    def reoriented(
+        self, reorientation: Reorientation
+    ) -> tuple[list[NDArray[Any]], tuple[float, float, float]]:
         """Views of the channels, and their spacing in mm."""
-        channels = [turn.apply(volume.voxels) for volume in self.volumes]
-        return channels, turn.permute(self.volume.spacing_zyx_mm)
+        channels = [reorientation.apply(volume.voxels) for volume in self.volumes]
+        return channels, reorientation.permute(self.volume.spacing_zyx_mm)
 
     def describe(self) -> dict[str, Any]:
         """How the scan was read, as JSON. It holds nothing that identifies the patient."""

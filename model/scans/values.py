@@ -65,7 +65,7 @@ def fill_non_finite(voxels: NDArray[Any], modality: str | None) -> list[str]:
 
 def sparse_sample(voxels: NDArray[Any]) -> NDArray[Any]:
     """Voxels from all over a volume, few enough to cost nothing."""
-    return voxels[tuple(slice(None, None, -(-side // _SAMPLES_PER_AXIS)) for side in voxels.shape)]
+    return voxels[tuple(slice(None, None, -(-size // _SAMPLES_PER_AXIS)) for size in voxels.shape)]
 
 
 def has_air(voxels: NDArray[Any]) -> bool:

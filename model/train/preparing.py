@@ -11,7 +11,7 @@ from model.network import BiSegMamba
 from model.scans.names import mask_stem
 from model.tables import to_csv
 from model.train.console import bar, say
-from model.train.dataset.opening import Dataset, open_dataset
+from model.train.dataset.load import Dataset, load_dataset
 from model.train.dataset.reading import fill_cache
 from model.train.options import Options
 from model.train.patches.cache import Cache
@@ -22,7 +22,7 @@ from model.train.run import Plan, Run
 
 def plan_run(root: Path, options: Options, device: torch.device) -> tuple[Dataset, Plan]:
     base = find_model(options.start_from).card if options.start_from else None
-    dataset = open_dataset(root, options)
+    dataset = load_dataset(root, options)
     counts = (
         f"{len(names)} {word} ({_patients(dataset, names)})"
         for word, names in (
@@ -32,7 +32,9 @@ def plan_run(root: Path, options: Options, device: torch.device) -> tuple[Datase
         )
     )
     say(f"Cases: {', '.join(counts)}")
-    learnt = {value for name in dataset.names("train") for value in dataset.prints[name].labels}
+    learnt = {
+        value for name in dataset.names("train") for value in dataset.fingerprints[name].labels
+    }
     if absent := [name for value, name in dataset.meaning.names.items() if value not in learnt]:
         say(f"Warning: no training case has {', '.join(absent)}, so the model will never mark it.")
     return dataset, make_plan(dataset, options, base, device)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from model.scans.dicom.grid import onto_source_slices
+from model.scans.dicom.slice_geometry import onto_source_slices
 from model.scans.read import read_scan
 from model.scans.volume import Volume
 from tests.scans.exports.anatomy import assert_is_the_anatomy, random_volume, voxel_centres

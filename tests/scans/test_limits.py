@@ -15,9 +15,9 @@ from pydicom import uid
 
 from model.errors import Refused
 from model.scans import limits
+from model.scans.files.sources import open_sources
 from model.scans.limits import TooLarge
 from model.scans.read import read_scan
-from model.scans.sources import open_sources
 from tests.scans.exports.dicom import Series, series_files
 from tests.scans.exports.packing import as_folder, tarred, zipped
 

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from model.errors import Refused
 from model.scans.itk import from_image, to_image
 from model.scans.labels import read_labels
-from model.scans.orientation import Turn
+from model.scans.orientation import Reorientation
 from model.scans.read import read_scan
 from model.scans.volume import Volume
 from model.scans.write import write_nifti, write_seg_nrrd
@@ -49,7 +49,7 @@ def save_segments(path, layers, affine, segments):
 @pytest.mark.parametrize("name", ["mask.nii.gz", "mask.nii", "mask.seg.nrrd"])
 @pytest.mark.parametrize("seed", range(4))
 def test_simpleitk_reads_what_is_written(tmp_path, name, seed):
-    mask = Turn((1, 2, 0), (True, False, False)).apply_to_volume(
+    mask = Reorientation((1, 2, 0), (True, False, False)).apply_to_volume(
         random_mask(np.random.default_rng(seed))
     )
     if name.endswith("nrrd"):
@@ -99,8 +99,8 @@ def test_a_mask_keeps_both_forms_of_its_scan_but_none_of_its_text(tmp_path):
 def test_a_cropped_and_turned_mask_lands_where_it_was_drawn(tmp_path, seed):
     rng = np.random.default_rng(seed)
     mask = random_mask(rng)
-    turn = Turn(tuple(rng.permutation(3)), tuple(rng.random(3) < 0.5))
-    saved = turn.apply_to_volume(cropped(mask) if seed % 2 else mask)
+    reorientation = Reorientation(tuple(rng.permutation(3)), tuple(rng.random(3) < 0.5))
+    saved = reorientation.apply_to_volume(cropped(mask) if seed % 2 else mask)
     as_folder(volume_files(rng, Volume(saved.voxels.astype(np.int16), saved.affine)), tmp_path)
     labels = read_labels(tmp_path, mask, NAMES)
     assert labels.voxels.dtype == np.uint8

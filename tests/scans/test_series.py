@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from model.errors import Refused
-from model.scans.orientation import Turn
+from model.scans.orientation import Reorientation
 from model.scans.series import SeriesSummary, SeveralSeries
 from model.scans.volume import Volume
 from tests.scans.exports.dicom import PATIENT_ID, Series, series_files
@@ -150,8 +150,8 @@ def test_two_patients_channels_are_never_joined(read):
 
 
 def test_channels_are_aligned_in_patient_space(read):
-    turned = Turn((2, 0, 1), (True, False, True)).apply_to_volume(channel(0))
-    files = channel_files(["t1.nii"]) | {"t2.nii": nifti_image(turned).to_bytes()}
+    reoriented = Reorientation((2, 0, 1), (True, False, True)).apply_to_volume(channel(0))
+    files = channel_files(["t1.nii"]) | {"t2.nii": nifti_image(reoriented).to_bytes()}
     first, second = read(files, channels=("t1", "t2")).volumes
     assert np.array_equal(first.voxels, second.voxels)
     files["t2.nii"] = nifti_image(Volume(channel(0).voxels, np.eye(4))).to_bytes()

@@ -20,7 +20,7 @@ from model.report.dicom.segments import (
 from model.report.dicom.sources import attach, derived_uid, stand_ins
 from model.report.schema import Report
 from model.scans.colours import label_colour
-from model.scans.dicom.grid import onto_source_slices
+from model.scans.dicom.slice_geometry import onto_source_slices
 from model.scans.scan import Scan
 from model.scans.volume import Volume
 

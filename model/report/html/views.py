@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from model.report.carotid.schema import Position
 from model.report.html.paint import ANGIOGRAM_WINDOW_HU, Window, paint, window_for
 from model.scans.boxes import box_around
-from model.scans.orientation import turn_for
+from model.scans.orientation import reorientation_for
 from model.scans.volume import Volume
 
 _LONGER_SIDE_PX = 560
@@ -65,7 +65,7 @@ def _surroundings(scan: Volume, mask: Volume) -> tuple[Volume, Volume, list[NDAr
     box = box_around([mask.voxels], margins) or tuple(map(slice, (0, 0, 0), mask.voxels.shape))
     affine = scan.affine.copy()
     affine[:3, 3] = apply_affine(affine, [side.start for side in reversed(box)])
-    turn = turn_for(affine, "lps")
+    turn = reorientation_for(affine, "lps")
     scan, mask = (turn.apply_to_volume(Volume(each.voxels[box], affine)) for each in (scan, mask))
     counts = [np.count_nonzero(mask.voxels, others) for others in ((1, 2), (0, 2), (0, 1))]
     if not counts[0].any():

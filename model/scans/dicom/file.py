@@ -12,7 +12,7 @@ from pydicom.uid import UID
 from model.errors import Refused
 from model.scans.damage import refusing_damage
 from model.scans.dicom import tags
-from model.scans.entry import Entry
+from model.scans.files.entry import Entry
 from model.scans.scan import SourceHeader, SourceSlice
 
 NO_GEOMETRY = "DICOM image(s) without a usable position, orientation or pixel spacing"

@@ -12,7 +12,7 @@ from model.scans.damage import refusing_damage
 from model.scans.dicom import tags
 from model.scans.dicom.file import NO_GEOMETRY, InvalidImage, Slice, read_slices
 from model.scans.dicom.stack import by_position, load_series
-from model.scans.entry import Entry
+from model.scans.files.entry import Entry
 from model.scans.series import SINGLE_SLICES, Candidate
 
 _MIN_POSITIONS = 3

@@ -10,8 +10,8 @@ from model.errors import Refused
 from model.scans.damage import refusing_damage
 from model.scans.dicom import tags
 from model.scans.dicom.file import Slice
-from model.scans.dicom.grid import Grid, assemble, plan_grid
 from model.scans.dicom.pixels import frame_reader, read_values
+from model.scans.dicom.slice_geometry import Grid, assemble, plan_grid
 from model.scans.limits import check_voxels
 from model.scans.scan import DicomSource, Scan, SourceSlice
 from model.scans.volume import Volume

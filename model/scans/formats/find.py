@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from model.errors import Refused
-from model.scans.entry import Entry
+from model.scans.files.entry import Entry
 from model.scans.formats.header import VOLUME_KINDS, read_header
 from model.scans.formats.image import ImageFile
 from model.scans.limits import check_scans

@@ -6,9 +6,9 @@ from importlib import import_module
 import numpy as np
 
 from model.scans.damage import refusing_damage
-from model.scans.entry import Entry
+from model.scans.files.entry import Entry
 from model.scans.formats.image import ImageFile
-from model.scans.geometry import check_affine
+from model.scans.regrid import check_affine
 
 # Each is read by the module of its name, which is imported only when a file needs it.
 VOLUME_KINDS = {"nifti": "NIfTI", "nrrd": "NRRD", "metaimage": "MetaImage"}

@@ -12,9 +12,9 @@ from isal import igzip
 from numpy.typing import NDArray
 
 from model.errors import Refused
-from model.scans.compression import Opener, gunzip_at_once
 from model.scans.damage import refusing_damage
-from model.scans.entry import Entry, file_entry
+from model.scans.files.compression import Opener, gunzip_at_once
+from model.scans.files.entry import Entry, file_entry
 from model.scans.limits import check_unpacked, check_voxels
 from model.scans.scan import Format
 from model.scans.series import SingleSlice

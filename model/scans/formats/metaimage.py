@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from model.errors import Refused
-from model.scans.compression import open_zlib
-from model.scans.entry import Entry
+from model.scans.files.compression import open_zlib
+from model.scans.files.entry import Entry
 from model.scans.formats.image import ImageFile, check_sizes, companion
 from model.scans.limits import MAX_HEADER_BYTES
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model.errors import Refused
-from model.scans.entry import HEAD_BYTES, Entry, identify, nifti_version
+from model.scans.files.entry import HEAD_BYTES, Entry, identify, nifti_version
 from model.scans.formats.image import ImageFile, check_sizes, companion, no_orientation
 from model.scans.limits import check_unpacked
 from model.scans.orientation import RAS_TO_LPS

@@ -14,8 +14,8 @@ from isal import igzip
 from numpy.typing import NDArray
 
 from model.errors import Refused
-from model.scans.compression import Opener
-from model.scans.entry import Entry
+from model.scans.files.compression import Opener
+from model.scans.files.entry import Entry
 from model.scans.formats.image import ImageFile, check_sizes, companion, no_orientation
 from model.scans.limits import MAX_HEADER_BYTES
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from model.errors import Refused
-from model.scans.entry import file_entry, identify
+from model.scans.files.entry import file_entry, identify
+from model.scans.files.sources import walk
 from model.scans.names import (
     LABEL_WORDS,
     READABLE_SUFFIX,
@@ -18,13 +19,12 @@ from model.scans.names import (
     mask_stem,
     scan_stem,
 )
-from model.scans.sources import walk
 from model.train.dataset.description import Description, Listed
 
-Part = Literal["train", "val", "test"]
+Split = Literal["train", "val", "test"]
 
 # Each folder of images, its labels, and the part that it gives its cases unless a split is given.
-FOLDERS: list[tuple[str, str, Part | None]] = [
+FOLDERS: list[tuple[str, str, Split | None]] = [
     ("imagestr", "labelstr", None),
     ("images", "labels", None),
     ("imagesva", "labelsva", "val"),
@@ -39,7 +39,7 @@ class Case:
     name: str
     images: tuple[Path, ...]  # files or folders; several for several channels
     label: Path
-    part: Part | None = None
+    part: Split | None = None
 
     @property
     def endings(self) -> tuple[str, ...]:
@@ -101,7 +101,7 @@ def _listed_case(root: Path, name: str | None, entry: Listed) -> Case:
     return Case(name, tuple(images), label)
 
 
-def _pair(images: Path, labels: Path, part: Part | None) -> tuple[list[Case], list[Problem]]:
+def _pair(images: Path, labels: Path, part: Split | None) -> tuple[list[Case], list[Problem]]:
     """An image belongs to the label with the longest name that its own begins with."""
     named = [(mask_stem(path), path) for path in _scans_in(labels)]
     known = {name.casefold() for name, _ in named}

@@ -17,9 +17,9 @@ CT_SHARE = 0.75  # the AMOS download has one MRI for every five CTs
 
 
 def check_cases(
-    cases: Sequence[Case], prints: Mapping[str, Fingerprint], meaning: Meaning
+    cases: Sequence[Case], fingerprints: Mapping[str, Fingerprint], meaning: Meaning
 ) -> Iterator[Problem]:
-    read = {case: prints[case.name] for case in cases if case.name in prints}
+    read = {case: fingerprints[case.name] for case in cases if case.name in fingerprints}
     known = ", ".join(f"{value} {name}" for value, name in sorted(meaning.names.items()))
     modalities = Counter(one.modality for one in read.values() if one.modality)
     mostly_ct = sum(one.has_air[0] for one in read.values()) >= CT_SHARE * len(read)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from model.inference.grid import crop_box
+from model.inference.network_grid import crop_box
 from model.scans.scan import Scan
 from model.scans.values import has_air
 
@@ -18,7 +18,7 @@ MAX_LABEL_SAMPLES = 2_000
 
 
 @dataclass(frozen=True, eq=False)
-class LabelPrint:
+class LabelFingerprint:
     volume_ml: float
     centre_lps_mm: NDArray[np.float64]
     samples: NDArray[Any]  # [channel, sample]
@@ -33,7 +33,7 @@ class Fingerprint:
     shape: tuple[int, ...]
     cropped_shape: tuple[int, ...]
     samples: NDArray[Any]  # [channel, sample]: every tenth labelled voxel
-    labels: dict[int, LabelPrint]
+    labels: dict[int, LabelFingerprint]
     has_air: tuple[bool, ...]  # by channel
     modality: str | None
     patient: str | None  # a hash of DICOM's id
@@ -60,7 +60,7 @@ def fingerprint(scan: Scan, labels: NDArray[Any], ignored: int | None = None) ->
         voxels = labelled[values == value]
         where = every(voxels, 1, MAX_LABEL_SAMPLES)
         centre = volume.affine[:3] @ [*np.mean(where, axis=1)[::-1], 1]
-        by_value[value] = LabelPrint(len(voxels) * volume.voxel_ml, centre, sample(where))
+        by_value[value] = LabelFingerprint(len(voxels) * volume.voxel_ml, centre, sample(where))
 
     patient = str(scan.dicom.slices[0].header.get("PatientID") or "") if scan.dicom else ""
     return Fingerprint(

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from model.card import CAROTID_LABELS
 from model.errors import Refused
+from model.scans.files.sources import open_sources
 from model.scans.formats.header import read_header
 from model.scans.segments import original_name, plain_name, segments_in
-from model.scans.sources import open_sources
 from model.tasks import Task
 from model.train.dataset.cases import Case
 from model.train.dataset.description import Description

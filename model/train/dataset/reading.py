@@ -9,7 +9,7 @@ import torch
 from model.errors import Refused
 from model.inference.prepare import prepare, prepare_labels
 from model.scans.labels import read_labels
-from model.scans.orientation import turn_for
+from model.scans.orientation import reorientation_for
 from model.scans.parallel import for_each
 from model.scans.read import read_scan
 from model.scans.scan import Scan
@@ -25,7 +25,7 @@ def survey(
     cases: Sequence[Case], meaning: Meaning, series: str | None, advance: Callable[[], None]
 ) -> tuple[dict[str, Fingerprint], list[Problem]]:
     """The fingerprint of every case that can be read, and what is wrong with the others."""
-    prints: dict[str, Fingerprint] = {}
+    fingerprints: dict[str, Fingerprint] = {}
     problems: list[Problem] = []
 
     def look_at(case: Case) -> None:
@@ -43,13 +43,13 @@ def survey(
             note(case.label, refusal)
         try:
             if scan and labels:
-                prints[case.name] = fingerprint(scan, labels.voxels, meaning.ignored)
+                fingerprints[case.name] = fingerprint(scan, labels.voxels, meaning.ignored)
         except Refused as refusal:
             note(case.images[0], refusal)
         advance()
 
     for_each(look_at, cases)
-    return dict(sorted(prints.items())), problems
+    return dict(sorted(fingerprints.items())), problems
 
 
 def fill_cache(
@@ -66,9 +66,9 @@ def fill_cache(
 
     def store(case: Case) -> None:
         scan = _read_image(case, meaning, series, plan.card.channels[0].modality)
-        turn = turn_for(scan.volume.affine, recipe.orientation)
-        channels, spacing_mm = scan.turned(turn)
-        classes = turn.apply(meaning.classes(_read_label(case, meaning, scan).voxels))
+        reorientation = reorientation_for(scan.volume.affine, recipe.orientation)
+        channels, spacing_mm = scan.reoriented(reorientation)
+        classes = reorientation.apply(meaning.classes(_read_label(case, meaning, scan).voxels))
         if case.name in plan.validation:
             cache.write_original(case.name, channels, classes, spacing_mm)
         with one_at_a_time:  # threads overlap their reading, but one volume fills a device

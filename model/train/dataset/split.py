@@ -9,7 +9,7 @@ from statistics import median
 from scipy.cluster.hierarchy import DisjointSet
 
 from model.errors import Refused
-from model.train.dataset.cases import Part
+from model.train.dataset.cases import Split
 
 MAX_SCANS_OF_A_PATIENT = 12  # a larger group is a site, a year or an anonymiser's one id
 _SAYS_PATIENT = re.compile(r".*?(?<![a-z])(patient|pat|subject|sub)[-_. ]?\d+(?=[-_. ]\w)")
@@ -51,8 +51,11 @@ def _name_prefixes(names: Sequence[str]) -> dict[str, str]:
 
 
 def split_patients(
-    patients: Mapping[str, int], fixed: Mapping[str, Part], shares: Mapping[Part, float], seed: int
-) -> dict[str, Part]:
+    patients: Mapping[str, int],
+    fixed: Mapping[str, Split],
+    shares: Mapping[Split, float],
+    seed: int,
+) -> dict[str, Split]:
     """Draws each of `shares` from the patients who have no `fixed` case outside training.
 
     The other cases of a patient who does have one join it, unless they are fixed too.
@@ -60,11 +63,11 @@ def split_patients(
     held = {patients[name]: part for name, part in fixed.items() if part != "train"}
     free = sorted(set(patients.values()) - held.keys())
     random.Random(seed).shuffle(free)
-    total, drawn = len(free), dict[int, Part]()
+    total, drawn = len(free), dict[int, Split]()
     for part, share in shares.items():
         for _ in range(min(max(1, round(share * total)), len(free) - 1) if share else 0):
             drawn[free.pop()] = part
-    parts: dict[str, Part] = {
+    parts: dict[str, Split] = {
         name: drawn.get(patient) or fixed.get(name) or held.get(patient, "train")
         for name, patient in patients.items()
     }
@@ -73,7 +76,7 @@ def split_patients(
     return parts
 
 
-def on_two_sides(patients: Mapping[str, int], parts: Mapping[str, Part]) -> Iterator[list[str]]:
+def on_two_sides(patients: Mapping[str, int], parts: Mapping[str, Split]) -> Iterator[list[str]]:
     """The cases of each patient whom a split has parted."""
     cases_of = defaultdict(list)
     for name in parts:

@@ -6,10 +6,10 @@ from pathlib import Path
 from model.errors import Refused
 from model.scans.names import file_stem
 from model.tables import read_table
-from model.train.dataset.cases import Case, Part
+from model.train.dataset.cases import Case, Split
 from model.train.dataset.description import read_json
 
-PARTS: dict[str, Part] = {
+PARTS: dict[str, Split] = {
     "train": "train",
     "training": "train",
     "val": "val",
@@ -20,10 +20,10 @@ PARTS: dict[str, Part] = {
 }
 
 
-def read_split(path: Path, cases: Sequence[Case]) -> dict[str, Part]:
+def read_split(path: Path, cases: Sequence[Case]) -> dict[str, Split]:
     """Each listed case's part, from JSON lists or a CSV with the columns `case` and `split`."""
     pairs = _json_pairs(path) if path.suffix.casefold() == ".json" else _column(path, "split")
-    parts: dict[str, Part] = {}
+    parts: dict[str, Split] = {}
     for name, word in _by_case_name(pairs, cases, path, strict=True):
         if (part := PARTS.get(word.casefold())) is None:
             raise Refused(f"{path} puts {name} in '{word}', which is not train, val or test.")

@@ -9,10 +9,10 @@ from model.card import ModelCard, groups_of
 from model.errors import Refused, listed
 from model.scans.volume import Volume
 from model.train.evaluate.conventions import RULES, Convention, Rules
+from model.train.evaluate.mask_pair import Values, comparable, read_pair
 from model.train.evaluate.metrics import Mask
 from model.train.evaluate.naming import find_naming
 from model.train.evaluate.pairing import pair_masks
-from model.train.evaluate.reading import Values, comparable, read_pair
 from model.train.evaluate.scores import Evaluation, Score, score, spread, summarise
 
 FOREGROUND = "foreground"

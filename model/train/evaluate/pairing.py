@@ -6,8 +6,8 @@ from pathlib import Path
 from model.errors import Refused, listed
 from model.report.schema import MASK_FILE
 from model.report.table import TABLE_FILE
+from model.scans.files.sources import walk
 from model.scans.names import VOLUME_SUFFIX, is_converted, mask_stem
-from model.scans.sources import walk
 from model.tables import read_table
 
 

@@ -46,10 +46,10 @@ def add_noise(volume: Tensor, sd: float, seed: int) -> Tensor:
 def blur(volume: Tensor, sigma_voxels: float) -> Tensor:
     taps = np.exp(-0.5 * (np.arange(-BLUR_RADIUS, BLUR_RADIUS + 1) / sigma_voxels) ** 2)
     blurred = F.pad(volume[None], [BLUR_RADIUS] * 6, mode="replicate")[0]
-    for axis, side in enumerate(volume.shape):
-        source, blurred = blurred, torch.zeros_like(blurred.narrow(axis, 0, side))
+    for axis, length in enumerate(volume.shape):
+        source, blurred = blurred, torch.zeros_like(blurred.narrow(axis, 0, length))
         for shift, tap in enumerate(taps / taps.sum()):
-            blurred.add_(source.narrow(axis, shift, side), alpha=tap)
+            blurred.add_(source.narrow(axis, shift, length), alpha=tap)
     return blurred
 
 
@@ -59,7 +59,7 @@ def stretch_contrast(volume: Tensor, factor: float) -> Tensor:
 
 
 def lower_resolution(volume: Tensor, factor: float, in_plane: bool) -> Tensor:
-    size = [max(1, round(side * factor)) for side in volume.shape]
+    size = [max(1, round(length * factor)) for length in volume.shape]
     if in_plane:
         size[0] = len(volume)
     coarse = F.interpolate(volume[None, None], size, mode="nearest-exact")

@@ -95,7 +95,7 @@ def sample_patch(cutout: Cutout, window: Triple, device: torch.device) -> tuple[
 
     # grid_sample runs from -1 to 1 over the box, and orders coordinates (x, y, z).
     to_box = (2 * cutout.warp / torch.tensor(classes.shape)[:, None]).flip(0)
-    z, y, x = (torch.arange(side, device=device) - (side - 1) / 2 for side in window)
+    z, y, x = (torch.arange(size, device=device) - (size - 1) / 2 for size in window)
     along_z, along_y, along_x = to_box.to(device, non_blocking=True).T
     grid = z.view(-1, 1, 1, 1) * along_z + y.view(-1, 1, 1) * along_y + x.view(-1, 1) * along_x
 

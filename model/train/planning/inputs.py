@@ -9,18 +9,18 @@ from model.errors import Refused
 from model.inference.recipe import CtNormalisation, Recipe, coarsest_first, reorder
 from model.scans.channels import channel_in
 from model.train.dataset.fingerprint import Fingerprint, modality_named
-from model.train.planning.grid import Geometry, are_oblique_stacks
 from model.train.planning.normalising import normalisation
+from model.train.planning.spacing import Geometry, are_oblique_stacks
 
 
 def plan_channels(
-    names: Sequence[str], prints: Sequence[Fingerprint], expected_modality: str
+    names: Sequence[str], fingerprints: Sequence[Fingerprint], expected_modality: str
 ) -> tuple[Channel, ...]:
     """A modality comes from DICOM, else the channel's name, else air at -1000, else the preset."""
-    recorded = Counter(one.modality for one in prints).most_common(1)[0][0]
+    recorded = Counter(one.modality for one in fingerprints).most_common(1)[0][0]
     channels = []
     for index, name in enumerate(names):
-        has_air = sum(one.has_air[index] for one in prints) > len(prints) / 2
+        has_air = sum(one.has_air[index] for one in fingerprints) > len(fingerprints) / 2
         told = (recorded if index == 0 else None) or modality_named(name)
         modality = told or ("CT" if has_air else expected_modality)
         channels.append(Channel(name=name, modality=modality))
@@ -28,20 +28,22 @@ def plan_channels(
 
 
 def plan_recipe(
-    prints: Sequence[Fingerprint],
+    fingerprints: Sequence[Fingerprint],
     channels: Sequence[Channel],
     as_stored: bool,
     spacing_zyx_mm: Millimetres | None,
     hurried: bool,
 ) -> Recipe:
     """All but the window and mirroring, which depend on the rest."""
-    as_stored = as_stored or are_oblique_stacks(prints)
-    geometry = Geometry.of(prints, "stored" if as_stored else "lps")
+    as_stored = as_stored or are_oblique_stacks(fingerprints)
+    geometry = Geometry.of(fingerprints, "stored" if as_stored else "lps")
     spacing_mm = spacing_zyx_mm or geometry.target_spacing(hurried).round(5).tolist()
     transpose = coarsest_first(spacing_mm)
     return Recipe(
         reorder(spacing_mm, transpose),
-        tuple(normalisation(prints, index, one.modality) for index, one in enumerate(channels)),
+        tuple(
+            normalisation(fingerprints, index, one.modality) for index, one in enumerate(channels)
+        ),
         window=(0, 0, 0),
         orientation="stored" if as_stored else "lps",
         transpose=transpose,

@@ -17,10 +17,12 @@ TWIN_VOLUME_RATIO = 2
 SIDED_ROTATION_DEGREES = 30  # half a turn would exchange left and right as a mirror does
 
 
-def are_sided(names: Iterable[str], prints: Sequence[Fingerprint], preset: Preset | None) -> bool:
+def are_sided(
+    names: Iterable[str], fingerprints: Sequence[Fingerprint], preset: Preset | None
+) -> bool:
     if preset == "acdc":  # the heart's ventricles are left and right, but no mirror images
         return named_by_side(name for name in names if "ventric" not in name.casefold())
-    return named_by_side(names) or placed_by_side(prints)
+    return named_by_side(names) or placed_by_side(fingerprints)
 
 
 def named_by_side(names: Iterable[str]) -> bool:
@@ -28,11 +30,13 @@ def named_by_side(names: Iterable[str]) -> bool:
     return any(word.casefold() in SIDE_WORDS for name in words for word in name)
 
 
-def placed_by_side(prints: Sequence[Fingerprint]) -> bool:
+def placed_by_side(fingerprints: Sequence[Fingerprint]) -> bool:
     """Whether two labels of like size lie side by side, the same way round, in nearly all cases."""
-    for first, second in combinations({value for one in prints for value in one.labels}, 2):
+    for first, second in combinations({value for one in fingerprints for value in one.labels}, 2):
         pairs = [
-            (p.labels[first], p.labels[second]) for p in prints if {first, second} <= {*p.labels}
+            (p.labels[first], p.labels[second])
+            for p in fingerprints
+            if {first, second} <= {*p.labels}
         ]
         if not pairs:
             continue

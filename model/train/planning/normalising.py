@@ -20,18 +20,18 @@ def intensity_statistics(samples: Sequence[NDArray[Any]]) -> CtNormalisation:
 
 
 def normalisation(
-    prints: Sequence[Fingerprint], channel: int, modality: str
+    fingerprints: Sequence[Fingerprint], channel: int, modality: str
 ) -> CtNormalisation | ZScore:
     """A CT's clip range covers each label's own, as the largest label would decide a pooled one."""
     if modality != "CT":
-        size_ratio = np.median([one.size_ratio for one in prints])
+        size_ratio = np.median([one.size_ratio for one in fingerprints])
         return ZScore(masked=bool(size_ratio < MASK_BELOW_SIZE_RATIO))
-    pooled = intensity_statistics([one.samples[channel] for one in prints])
+    pooled = intensity_statistics([one.samples[channel] for one in fingerprints])
     each = [
         intensity_statistics(
-            [p.labels[value].samples[channel] for p in prints if value in p.labels]
+            [p.labels[value].samples[channel] for p in fingerprints if value in p.labels]
         )
-        for value in {value for one in prints for value in one.labels}
+        for value in {value for one in fingerprints for value in one.labels}
     ]
     low, high = min(one.low for one in each), max(one.high for one in each)
     margin = max(CLIP_MARGIN * (high - low), pooled.sd)

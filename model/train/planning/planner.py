@@ -8,16 +8,16 @@ import torch
 
 from model.card import ModelCard, TrainingData
 from model.errors import Refused
-from model.inference.grid import ANISOTROPY
+from model.inference.network_grid import ANISOTROPY
 from model.inference.recipe import Recipe
 from model.network.config import WINDOWS, NetworkConfig, Preset, Triple, preset_config
 from model.tasks import TASKS, Task, regions_for
-from model.train.dataset.opening import Dataset
+from model.train.dataset.load import Dataset
 from model.train.options import Options
-from model.train.planning.grid import Geometry
 from model.train.planning.inputs import inherited_recipe, plan_channels, plan_recipe
 from model.train.planning.mirroring import are_sided, mirror_axes, rotation_degrees
 from model.train.planning.schedule import is_short, plan_optimisation, plan_schedule
+from model.train.planning.spacing import Geometry
 from model.train.planning.window import budget_for, plan_batch, plan_window
 from model.train.run import Augmentation, Objective, Plan
 
@@ -31,20 +31,20 @@ def make_plan(
 ) -> Plan:
     """`base` is the model to fine-tune, whose network, grid and normalisation are kept."""
     meaning, about, labels = dataset.meaning, dataset.description, dataset.meaning.labels
-    prints = [dataset.prints[name] for name in dataset.names("train")]
-    if not any(one.labels for one in prints):
+    fingerprints = [dataset.fingerprints[name] for name in dataset.names("train")]
+    if not any(one.labels for one in fingerprints):
         raise Refused("No training case has a labelled voxel.")
     named = options.preset or ("carotid" if meaning.is_carotid else None)
     task = TASKS[named] if named else Task()
     schedule = plan_schedule(options, task)
 
-    channels = plan_channels(meaning.channels, prints, task.modality)
+    channels = plan_channels(meaning.channels, fingerprints, task.modality)
     if base:
         recipe = inherited_recipe(base, channels)
     else:
         hurried = device.type == "cpu" and is_short(schedule)
-        recipe = plan_recipe(prints, channels, named == "acdc", options.spacing, hurried)
-    geometry = Geometry.of(prints, recipe.orientation)
+        recipe = plan_recipe(fingerprints, channels, named == "acdc", options.spacing, hurried)
+    geometry = Geometry.of(fingerprints, recipe.orientation)
     shape = geometry.median_shape(recipe.spacing_mm, recipe.transpose)
 
     preset = named or (base.preset if base else _nearest_preset(shape, recipe))
@@ -61,7 +61,7 @@ def make_plan(
     step_voxels = task.batch * prod(WINDOWS[preset] if device.type == "cuda" else window)
     large = prod(shape) >= LARGE_VOLUME * prod(window)
 
-    sided = not meaning.is_carotid and are_sided(labels.values(), prints, named)
+    sided = not meaning.is_carotid and are_sided(labels.values(), fingerprints, named)
     mirrored = mirror_axes(options.mirror, sided, is_short(schedule), recipe)
     as_published = named is not None and window == WINDOWS[named]
     averaged = mirrored if task.mirrored_inference and (as_published or not large) else ()
@@ -83,7 +83,7 @@ def make_plan(
             training_data=TrainingData(
                 description=about.description or "",
                 credit=about.reference or "",
-                cases=len(prints),
+                cases=len(fingerprints),
                 **geometry.ranges(recipe),
             ),
             licence="; ".join(dict.fromkeys(filter(None, licences))),

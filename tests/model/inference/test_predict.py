@@ -7,7 +7,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from model.inference.grid import plan_grid
+from model.inference.network_grid import plan_grid
 from model.inference.predict import OutOfMemory, predict_labels, within_memory
 from model.inference.prepare import prepare
 from model.inference.recipe import CtNormalisation, Recipe

@@ -10,7 +10,7 @@ from pydicom.pixels import apply_modality_lut
 
 from model.errors import Refused
 from model.phantom.make import make_phantom
-from model.scans.orientation import turn_for
+from model.scans.orientation import reorientation_for
 from tests.app.cohort.files import nifti, series
 from tests.model.report.dicom.reading import (
     assert_valid,
@@ -101,7 +101,7 @@ def test_a_tilted_uneven_series_maps_back_pixel_for_pixel(tmp_path, tool):
 
 def test_a_carotid_result_has_a_segment_and_measurements_for_each_side(tmp_path, tool):
     phantom = make_phantom(0)
-    turn = turn_for(phantom.scan.affine, "lps")
+    turn = reorientation_for(phantom.scan.affine, "lps")
     scan, labels = turn.apply_to_volume(phantom.scan), turn.apply_to_volume(phantom.labels)
     z_mm, *pixel_mm = np.round(scan.spacing_zyx_mm, 4).tolist()
     folder = series(

@@ -10,23 +10,27 @@ from model.inference.recipe import coarsest_first, reorder
 from model.scans.scan import Scan
 from model.scans.volume import Volume
 from model.train.dataset.fingerprint import fingerprint, modality_named
-from model.train.planning.grid import Geometry
 from model.train.planning.normalising import (
     intensity_statistics,
     normalisation,
 )
+from model.train.planning.spacing import Geometry
 
 
 def test_fingerprint(shared):
     case = np.load(shared / "pipeline/cases/fingerprint.npz")
-    prints = [
+    fingerprints = [
         fingerprint(Scan((Volume(case[f"image_{i}"][0], np.eye(4)),)), case[f"label_{i}"])
         for i in range(3)
     ]
-    got = intensity_statistics([one.samples[0] for one in prints])
+    got = intensity_statistics([one.samples[0] for one in fingerprints])
     np.testing.assert_allclose([got.mean, got.sd, got.low, got.high], case["ct_stats"], rtol=1e-5)
-    np.testing.assert_array_equal([one.cropped_shape for one in prints], case["cropped_shapes"])
-    np.testing.assert_allclose([one.size_ratio for one in prints], case["size_ratios"], rtol=1e-5)
+    np.testing.assert_array_equal(
+        [one.cropped_shape for one in fingerprints], case["cropped_shapes"]
+    )
+    np.testing.assert_allclose(
+        [one.size_ratio for one in fingerprints], case["size_ratios"], rtol=1e-5
+    )
 
 
 @pytest.mark.parametrize("index", range(4))
@@ -44,5 +48,5 @@ def test_planning(shared, index):
     modality = modality_named(case["modality"])
     assert (modality == "CT") == (expected["scheme"] == "CT")
     if modality != "CT":
-        prints = [SimpleNamespace(size_ratio=ratio) for ratio in case["size_ratios"]]
-        assert normalisation(prints, 0, modality).masked == expected["use_mask"]
+        fingerprints = [SimpleNamespace(size_ratio=ratio) for ratio in case["size_ratios"]]
+        assert normalisation(fingerprints, 0, modality).masked == expected["use_mask"]

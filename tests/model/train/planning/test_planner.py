@@ -108,10 +108,12 @@ def test_the_clip_range_keeps_a_small_soft_plaque_apart_from_fat():
     labels = np.ones((40, 50, 50), np.uint8)
     labels[0, :10, :10] = 2
     voxels = rng.normal(np.array([0, 400, 20])[labels], 20)
-    prints = [fingerprint(Scan((Volume(voxels, np.eye(4)),)), labels)]
+    fingerprints = [fingerprint(Scan((Volume(voxels, np.eye(4)),)), labels)]
 
-    assert intensity_statistics([prints[0].samples[0]]).low > 300  # pooled, plaque is flattened
-    scheme = normalisation(prints, 0, "CT")
+    assert (
+        intensity_statistics([fingerprints[0].samples[0]]).low > 300
+    )  # pooled, plaque is flattened
+    scheme = normalisation(fingerprints, 0, "CT")
     assert scheme.low < voxels[labels == 2].min()
     assert scheme.high > np.percentile(voxels, 99.5)
 

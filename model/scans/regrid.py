@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from model.errors import Refused
 from model.scans.limits import VOXEL_SIDE_RANGE_MM
-from model.scans.orientation import turn_for
+from model.scans.orientation import reorientation_for
 from model.scans.parallel import for_each
 from model.scans.volume import Volume
 
@@ -32,14 +32,16 @@ def on_lattice(source: Volume, onto: Volume) -> tuple[NDArray[Any], NDArray[np.i
     """If `source` is a turned and shifted part of the lattice of `onto`: a view of its voxels in
     the axes of `onto`, and the index [z, y, x] there of its first voxel."""
     to_index = np.linalg.inv(onto.affine)
-    turned = turn_for(to_index @ source.affine, "lps").apply_to_volume(source)
-    relative = to_index @ turned.affine
-    corners = np.array(list(itertools.product(*((0, n - 1) for n in turned.voxels.shape[::-1]))))
+    reoriented = reorientation_for(to_index @ source.affine, "lps").apply_to_volume(source)
+    relative = to_index @ reoriented.affine
+    corners = np.array(
+        list(itertools.product(*((0, n - 1) for n in reoriented.voxels.shape[::-1])))
+    )
     shift = relative[:3, 3].round()
     error = corners @ relative[:3, :3].T + relative[:3, 3] - (corners + shift)
     if np.abs(error).max() > _LATTICE_TOLERANCE:
         return None
-    return turned.voxels, shift[::-1].astype(np.int64)
+    return reoriented.voxels, shift[::-1].astype(np.int64)
 
 
 def same_grid(source: Volume, onto: Volume) -> Volume | None:

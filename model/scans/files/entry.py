@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, Literal
 
-from model.scans.compression import Opener, decompressor_for
 from model.scans.damage import refusing_damage
+from model.scans.files.compression import Opener, decompressor_for
 
 Kind = Literal[
     "nifti", "nrrd", "metaimage", "dicom", "zip", "tar", "compressed", "unopenable", "other"

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model.card import Millimetres
-from model.inference.grid import ANISOTROPY
+from model.inference.network_grid import ANISOTROPY
 from model.inference.recipe import Recipe, reorder
 from model.network.config import Triple
-from model.scans.orientation import turn_for
+from model.scans.orientation import reorientation_for
 from model.train.dataset.fingerprint import Fingerprint
 
 OBLIQUE_DEGREES = 25
@@ -26,15 +26,15 @@ class Geometry:
     cropped_shapes: NDArray[Any]
 
     @classmethod
-    def of(cls, prints: Sequence[Fingerprint], orientation: Any) -> "Geometry":
+    def of(cls, fingerprints: Sequence[Fingerprint], orientation: Any) -> "Geometry":
         rows = [
             [
                 *map(
-                    turn_for(p.affine, orientation).permute,
+                    reorientation_for(p.affine, orientation).permute,
                     (p.spacing_mm, p.shape, p.cropped_shape),
                 )
             ]
-            for p in prints
+            for p in fingerprints
         ]
         spacings_mm, shapes, cropped_shapes = np.array(rows).transpose(1, 0, 2)
         return cls(spacings_mm.round(5), shapes, cropped_shapes)
@@ -73,7 +73,7 @@ class Geometry:
         }
 
 
-def are_oblique_stacks(prints: Sequence[Fingerprint]) -> bool:
+def are_oblique_stacks(fingerprints: Sequence[Fingerprint]) -> bool:
     """Thick slices cut along an organ, whose nearest patient axis changes from case to case."""
 
     def is_one(one: Fingerprint) -> bool:
@@ -82,4 +82,4 @@ def are_oblique_stacks(prints: Sequence[Fingerprint]) -> bool:
         thick = max(one.spacing_mm) > 2 * min(one.spacing_mm)
         return thick and cosine < np.cos(np.radians(OBLIQUE_DEGREES))
 
-    return sum(map(is_one, prints)) > len(prints) / 2
+    return sum(map(is_one, fingerprints)) > len(fingerprints) / 2

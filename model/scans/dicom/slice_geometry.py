@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model.errors import Refused
-from model.scans.geometry import check_affine
 from model.scans.limits import check_voxels
 from model.scans.parallel import for_each
+from model.scans.regrid import check_affine
 from model.scans.scan import DicomSource, SourceSlice
 from model.scans.values import background
 from model.scans.volume import Volume

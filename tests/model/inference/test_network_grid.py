@@ -5,7 +5,7 @@ import pytest
 from scipy.ndimage import find_objects
 
 from model.errors import Refused
-from model.inference.grid import crop_box, plan_grid
+from model.inference.network_grid import crop_box, plan_grid
 from model.inference.recipe import CtNormalisation, Recipe, ZScore
 from model.scans.limits import TooLarge
 

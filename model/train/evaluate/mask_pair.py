@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from model.errors import Refused
 from model.scans.boxes import box_around
-from model.scans.geometry import same_grid
 from model.scans.labels import read_labels
+from model.scans.regrid import same_grid
 from model.scans.volume import Volume
 from model.train.evaluate.naming import Naming
 
@@ -19,8 +19,8 @@ Values = NDArray[Any]
 def read_pair(predicted_path: Path, true_path: Path, naming: Naming) -> tuple[Volume, Volume, bool]:
     """Both on the true mask's grid, unless that is cropped; and whether they came on one grid."""
     predicted, true = _read(predicted_path, naming.labels), _read(true_path, naming.true_labels)
-    if turned := same_grid(predicted, true):
-        return turned, true, True
+    if reoriented := same_grid(predicted, true):
+        return reoriented, true, True
     predicted_ml, true_ml = (mask.voxels.size * mask.voxel_ml for mask in (predicted, true))
     if true_ml < 0.99 * predicted_ml:
         return predicted, _read(true_path, naming.true_labels, predicted), False

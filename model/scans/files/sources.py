@@ -9,11 +9,11 @@ from pathlib import Path
 
 from model.errors import Refused
 from model.scans import limits
-from model.scans.archives import untar, unzip
 from model.scans.damage import refusing_damage
-from model.scans.entry import Entry, file_entry, identify
+from model.scans.files.archives import untar, unzip
+from model.scans.files.entry import Entry, file_entry, identify
+from model.scans.files.spool import Spool
 from model.scans.scan import ScanFile
-from model.scans.spool import Spool
 
 
 @contextmanager

@@ -10,10 +10,10 @@ from typing import IO, Any
 from isal import isal_zlib
 
 from model.errors import Refused
-from model.scans.entry import Entry, portable
+from model.scans.files.entry import Entry, portable
+from model.scans.files.spool import Spool
 from model.scans.limits import MAX_HEADER_BYTES, check_files
 from model.scans.parallel import for_each
-from model.scans.spool import Spool
 
 # A viewer's Java libraries and Office documents are zips too, but hold no scans.
 _NOT_AN_ARCHIVE = {"META-INF/MANIFEST.MF", "[Content_Types].xml"}

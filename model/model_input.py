@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 
 from model.card import ModelCard
 from model.errors import Refused
-from model.scans.geometry import check_affine, same_grid
 from model.scans.read import read_scan
+from model.scans.regrid import check_affine, same_grid
 from model.scans.scan import Scan, ScanFile
 from model.scans.values import fill_non_finite, rescale
 from model.scans.volume import Volume

@@ -7,7 +7,7 @@ from pathlib import Path
 from model.errors import Refused
 from model.tasks import TASKS, Task
 from model.train.console import bar, say
-from model.train.dataset.cases import Case, Part, Problem, find_cases
+from model.train.dataset.cases import Case, Problem, Split, find_cases
 from model.train.dataset.check import check_cases
 from model.train.dataset.description import Description, read_description
 from model.train.dataset.fingerprint import Fingerprint
@@ -26,13 +26,13 @@ class Dataset:
     meaning: Meaning
     cases: list[Case]  # each with its part
     patients: Mapping[str, int]
-    prints: Mapping[str, Fingerprint]
+    fingerprints: Mapping[str, Fingerprint]
 
-    def names(self, part: Part) -> tuple[str, ...]:
+    def names(self, part: Split) -> tuple[str, ...]:
         return tuple(case.name for case in self.cases if case.part == part)
 
 
-def open_dataset(root: Path, options: Options) -> Dataset:
+def load_dataset(root: Path, options: Options) -> Dataset:
     """Says everything that is wrong with the dataset before it refuses it."""
     description = read_description(root)
     cases, problems = find_cases(root, description)
@@ -54,14 +54,14 @@ def open_dataset(root: Path, options: Options) -> Dataset:
     task = TASKS[options.preset] if options.preset else Task()
     meaning = meaning_of(description, seen, options, task)
     with bar("Checking", len(seen)) as checking:
-        prints, unreadable = survey(seen, meaning, options.series, checking.advance)
-    meaning = with_values(meaning, {value for one in prints.values() for value in one.labels})
-    _report(root, [*problems, *unreadable, *check_cases(seen, prints, meaning)])
+        fingerprints, unreadable = survey(seen, meaning, options.series, checking.advance)
+    meaning = with_values(meaning, {value for one in fingerprints.values() for value in one.labels})
+    _report(root, [*problems, *unreadable, *check_cases(seen, fingerprints, meaning)])
 
-    dicom_ids = {name: one.patient for name, one in prints.items() if one.patient}
+    dicom_ids = {name: one.patient for name, one in fingerprints.items() if one.patient}
     patients = group_patients([case.name for case in cases], listed, dicom_ids)
     return Dataset(
-        description, meaning, _split(cases, patients, options, by_file), patients, prints
+        description, meaning, _split(cases, patients, options, by_file), patients, fingerprints
     )
 
 
@@ -70,7 +70,7 @@ def _split(
 ) -> list[Case]:
     """Draws the parts that neither the folders nor the split file have filled."""
     fixed = {case.name: case.part for case in cases if case.part}
-    shares: dict[Part, float] = {
+    shares: dict[Split, float] = {
         "val": _share(options.validation_share, "val" in fixed.values()),
         "test": _share(options.test_share, by_file or "test" in fixed.values()),
     }
@@ -84,7 +84,7 @@ def _share(asked: float | None, already_held_out: bool) -> float:
     return asked if asked is not None else 0 if already_held_out else HELD_OUT_SHARE
 
 
-def _as_listed(cases: list[Case], parts: Mapping[str, Part], path: Path) -> list[Case]:
+def _as_listed(cases: list[Case], parts: Mapping[str, Split], path: Path) -> list[Case]:
     cases = [replace(case, part=parts.get(case.name, case.part)) for case in cases]
     if left_out := [case.name for case in cases if not case.part]:
         say(f"Warning: {len(left_out)} case(s) not in {path.name} are left out: {left_out[0]}…")

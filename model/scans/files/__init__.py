@@ -1,0 +1,1 @@
+"""Unpacking an input: files, folders and archives as one list of entries."""
