@@ -18,9 +18,9 @@ from benchmarks.files import write_series
 from benchmarks.table import Row, timed
 from model.card import CAROTID_LABELS
 from model.report import preview
-from model.report.exports import build
 from model.report.measure import remeasure
 from model.report.schema import MASK_FILE, REPORT_FILE, ModelSummary, Report
+from model.results.exports import build
 from model.scans.read import read_scan
 from model.scans.volume import Volume
 from model.scans.write import write_nifti

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from model.errors import Refused
-    from model.result import Result
+    from model.results.result import Result
     from model.segmenter import Segmenter
 
 __all__ = ["Refused", "Result", "Segmenter"]
@@ -15,7 +15,11 @@ __all__ = ["Refused", "Result", "Segmenter"]
 # longer than computing them.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
-_HOMES = {"Refused": "model.errors", "Result": "model.result", "Segmenter": "model.segmenter"}
+_HOMES = {
+    "Refused": "model.errors",
+    "Result": "model.results.result",
+    "Segmenter": "model.segmenter",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -24,7 +24,7 @@ from model.inference.sliding import part_of
 from model.loading import choose_device, load_network
 from model.model_input import Source, load_scan
 from model.report.measure import add_ranges, measure
-from model.result import Result
+from model.results.result import Result
 from model.scans.orientation import reorientation_for
 from model.scans.scan import Scan
 from model.scans.volume import Volume

@@ -10,7 +10,7 @@ from pathlib import Path
 import structlog
 
 from model.errors import Refused
-from model.report.exports import build
+from model.results.exports import build
 from worker.jobs.disk import flush, is_disk_full
 from worker.jobs.record import DISK_FULL, Problem
 from worker.jobs.store import JobStore

@@ -16,7 +16,7 @@ import structlog
 from fastapi.concurrency import run_in_threadpool
 
 from app.api.errors import ApiError
-from model.report.exports import EXPORTS
+from model.results.exports import EXPORTS
 from worker.export import EXPORT_FAILED, export
 from worker.jobs.record import DISK_FULL
 from worker.jobs.store import JobStore
@@ -27,7 +27,7 @@ AT_ONCE = 2
 PRELOAD = [
     "app.cli.main",  # each child runs the command's script again
     "worker.export",
-    "model.report.saved",
+    "model.results.saved",
     "model.report.preview",
     "model.report.html.render",
     "model.report.dicom.seg",

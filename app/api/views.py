@@ -7,8 +7,8 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from model.report.exports import available
 from model.report.schema import SAVED_FILES, Report
+from model.results.exports import available
 from worker.jobs.heartbeat import read_beat
 from worker.jobs.record import Job, Problem, Status
 from worker.jobs.store import JobStore, NoSuchJob

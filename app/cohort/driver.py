@@ -20,9 +20,9 @@ from app.cohort.folder import edited_mask, is_whole, other_input, publish, reope
 from app.cohort.outcome import Outcome, write_table
 from app.cohort.record import Record, assign_folders, load_records
 from model.errors import Refused
-from model.report.saved import read_report
 from model.report.schema import REPORT_FILE
 from model.report.table import TABLE_FILE
+from model.results.saved import read_report
 
 _DRAFT = ".bisegmamba-draft-"
 

@@ -10,10 +10,10 @@ from app.cohort.record import Record
 from model.atomic import replacing
 from model.errors import Refused
 from model.report.carotid.schema import DEFINITIONS
-from model.report.exports import EXPORTS, available, write_export
 from model.report.measure import remeasure
-from model.report.saved import SavedResult, read_report
 from model.report.schema import MASK_FILE, REPORT_FILE, Report
+from model.results.exports import EXPORTS, available, write_export
+from model.results.saved import SavedResult, read_report
 from model.scans.scan import Scan
 
 PREDICTED_REPORT_FILE = "report.predicted.json"

@@ -84,5 +84,7 @@ def test_a_faulty_card_is_refused_and_spoils_no_listing(folder, change, message)
 
 
 def test_folders_reports_and_results_need_no_torch():
-    code = "import sys, model.report.measure, model.result; sys.exit('torch' in sys.modules)"
+    code = (
+        "import sys, model.report.measure, model.results.result; sys.exit('torch' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)

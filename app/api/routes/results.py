@@ -9,8 +9,8 @@ from fastapi.responses import FileResponse
 from app.api.errors import ApiError, documented
 from app.api.gateway import Gateway, JobId, TheGateway
 from model.report.carotid.schema import Shown, shown_fields
-from model.report.exports import EXPORTS, available
 from model.report.schema import SAVED_FILES, Report
+from model.results.exports import EXPORTS, available
 from worker.jobs.record import Status
 from worker.jobs.store import NoSuchJob
 

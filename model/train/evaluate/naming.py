@@ -5,8 +5,8 @@ from pathlib import Path
 
 from model.card import ModelCard
 from model.errors import Refused
-from model.report.saved import read_report
 from model.report.schema import MASK_FILE, REPORT_FILE
+from model.results.saved import read_report
 from model.tasks import TASKS, Task, regions_for
 from model.train.dataset.description import read_description
 from model.train.dataset.meaning import meaning_of

@@ -5,9 +5,9 @@ import subprocess
 import numpy as np
 import pydicom
 
-from model.report.exports import build
 from model.report.measure import remeasure
 from model.report.schema import ModelSummary, Report
+from model.results.exports import build
 from model.scans.read import read_scan
 from model.scans.volume import Volume
 from model.scans.write import write_nifti

@@ -12,8 +12,8 @@ from model.atomic import replacing
 from model.errors import Refused
 
 if TYPE_CHECKING:
-    from model.report.saved import SavedResult
     from model.report.schema import Report
+    from model.results.saved import SavedResult
     from model.scans.scan import ScanFile
 
 Writer = Callable[["SavedResult", Path], None]
@@ -49,7 +49,7 @@ def build(
     name: str, result_dir: Path, sources: Sequence["Path | ScanFile"], series: str | None
 ) -> Path:
     """The export's file in `result_dir`, made from the saved result if it is not there yet."""
-    from model.report.saved import SavedResult
+    from model.results.saved import SavedResult
 
     return write_export(name, SavedResult(result_dir, sources, series))
 

@@ -3,8 +3,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from model.report import preview
-from model.report.exports import EXPORTS, available
-from model.report.saved import read_report
+from model.results.exports import EXPORTS, available
+from model.results.saved import read_report
 from tests.app.cohort.files import series, voxels
 from tests.model.report.dicom.reading import save_result
 

@@ -1,0 +1,1 @@
+"""Keeps a result on disk, for the command line and the service alike. Needs no torch."""
