@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from model.errors import Refused
+from model.folder import UnknownModel
 from worker.jobs.disk import is_disk_full
 from worker.jobs.record import DISK_FULL, Problem
 from worker.jobs.store import NoSuchJob
@@ -68,6 +69,8 @@ def _explain(error: Exception) -> tuple[int, Problem]:
             return error.status, error.problem
         case NoSuchJob():
             return 404, Problem(code="no_such_job", message="There is no such job.")
+        case UnknownModel():
+            return 422, Problem(code=error.code, message=str(error), models=error.available)
         case Refused():
             return 422, Problem(code=error.code, message=str(error))
         case RequestValidationError():

@@ -14,6 +14,7 @@ from app.api.admission import Admission
 from app.api.exporter import Exporter
 from app.api.metrics import Metrics
 from app.api.settings import GatewaySettings
+from app.submit import Submitter
 from worker.embedded import EmbeddedQueue
 from worker.jobs.record import ID_PATTERN
 from worker.jobs.store import JobStore
@@ -33,6 +34,10 @@ class Gateway:
     exporter: Exporter
     metrics: Metrics
     stopping: threading.Event
+
+    @property
+    def submitter(self) -> Submitter:
+        return Submitter(self.settings, self.store, self.queue)
 
     def draft(self) -> AbstractAsyncContextManager[pathlib.Path]:
         """Erasing a refused upload takes a while, so it is done off the event loop."""

@@ -86,6 +86,12 @@ class JobStore:
         names = json.loads((folder / INPUT_DIR / NAMES_FILE).read_bytes())
         return [(input_path(folder, number), name) for number, name in enumerate(names)]
 
+    def link_inputs(self, draft: Path, files: Sequence[Path]) -> None:
+        """Hard links take no space, and let either name be erased without the other."""
+        (draft / INPUT_DIR).mkdir()
+        for number, path in enumerate(files):
+            input_path(draft, number).hardlink_to(path)
+
     def result_dir(self, job_id: str) -> Path:
         return self.jobs / job_id / "result"
 

@@ -1,9 +1,9 @@
 """Making jobs: from an upload, or from the upload of an earlier job."""
 
 import hashlib
-import posixpath
+from collections.abc import Callable
 from contextlib import nullcontext
-from pathlib import Path
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
@@ -13,10 +13,8 @@ from app.api.errors import ApiError, documented
 from app.api.gateway import Gateway, JobId, TheGateway
 from app.api.upload import MAX_TEXT_BYTES, Upload, receive, receive_choices
 from app.api.views import JobView, view
-from model.folder import UnknownModel
-from worker.catalogue import named_model
+from app.submit import Choices, KeyConflict
 from worker.jobs.record import Job
-from worker.jobs.store import INPUT_DIR, NoSuchJob, input_path
 
 router = APIRouter(tags=["jobs"])
 
@@ -79,17 +77,9 @@ async def segment(
             upload = Upload(draft, fingerprinted=key is not None)
             await receive(request, upload, admission.check_size, gateway.settings.upload_timeout_s)
             model, series = upload.text("model") or model, upload.text("series") or series
-            return await run_in_threadpool(
-                _enqueue,
-                gateway,
-                response,
-                draft,
-                upload.names,
-                gateway.settings.model_for(model),
-                series=series or None,
-                key=key,
-                fingerprint=upload.fingerprint(model, series),
-            )
+            choices = Choices(model, series, key, upload.fingerprint(model, series))
+            submit = partial(gateway.submitter.submit, draft, upload.names, choices)
+            return await run_in_threadpool(_accepted, gateway, response, submit)
 
 
 @router.post(
@@ -110,52 +100,18 @@ async def retry(
     """Makes a new job, with another series or model if given. The first job stays as it is."""
     gateway.admission.check_size(0, 0)
     fields = await receive_choices(request)
-    model, series = fields.get("model") or model, fields.get("series") or series
-
-    def enqueue_again(draft: Path) -> JobView:
-        first = gateway.store.read(job_id)
-        names = _link_inputs(gateway, job_id, draft)
-        chosen = series or first.series
-        return _enqueue(gateway, response, draft, names, model or first.model, series=chosen)
-
+    choices = Choices(fields.get("model") or model, fields.get("series") or series)
     with gateway.admission.place_in_queue():
         async with gateway.draft() as draft:
-            return await run_in_threadpool(enqueue_again, draft)
+            submit = partial(gateway.submitter.submit_again, draft, job_id, choices)
+            return await run_in_threadpool(_accepted, gateway, response, submit)
 
 
-def _enqueue(
-    gateway: Gateway, response: Response, draft: Path, names: list[str], model: str, **rest: Any
-) -> JobView:
+def _accepted(gateway: Gateway, response: Response, submit: Callable[[], Job]) -> JobView:
     try:
-        folder = named_model(model, gateway.settings.models_dir)
-    except UnknownModel as error:
-        raise ApiError(422, error.code, str(error), models=error.available) from None
-    wanted = Job(name=_title(names), model=model, synthetic=folder.card.synthetic, **rest)
-    job = gateway.store.add(wanted, draft, names)
-    if job.fingerprint != wanted.fingerprint:
+        accepted = view(gateway.store, submit())
+    except KeyConflict:
         message = "This Idempotency-Key has been used for a different upload."
-        raise ApiError(409, "idempotency_conflict", message)
-    accepted = view(gateway.store, job)
-    gateway.queue.publish(job.id)
+        raise ApiError(409, "idempotency_conflict", message) from None
     response.headers["Location"] = accepted.links["self"]
     return accepted
-
-
-def _link_inputs(gateway: Gateway, job_id: str, draft: Path) -> list[str]:
-    """Hard links take no space, and let either job be erased without the other."""
-    (draft / INPUT_DIR).mkdir()
-    try:
-        inputs = gateway.store.inputs(job_id)
-        for number, (path, _) in enumerate(inputs):
-            input_path(draft, number).hardlink_to(path)
-    except FileNotFoundError:
-        raise NoSuchJob(job_id) from None
-    return [name for _, name in inputs]
-
-
-def _title(names: list[str]) -> str:
-    """The file's name, the folder that all the files are in, or the first of them."""
-    if len(names) == 1:
-        return names[0]
-    folder = posixpath.commonpath([posixpath.dirname(name).lstrip("/") for name in names])
-    return folder or f"{names[0]} and {len(names) - 1} more"
