@@ -1,4 +1,4 @@
-"""What the command shows while it works, on stderr. Only the first process speaks."""
+"""What a command shows while it works, on stderr. Of several processes, only the first speaks."""
 
 import os
 import sys
@@ -8,7 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskID,
+    TaskProgressColumn,
+    TextColumn,
+    TimeRemainingColumn,
+)
 
 LINE_SECONDS = 30  # a log file gets a line this often, where a terminal has a bar
 
@@ -20,6 +27,24 @@ def _quiet() -> bool:
 def say(text: str) -> None:
     if not _quiet():
         print(text, file=sys.stderr, flush=True)
+
+
+def bars(*, time_left: bool = True) -> Progress:
+    """Drawn only on a terminal. A task's `note` follows its bar, and no text is read as markup."""
+    console = Console(stderr=True)
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TextColumn("{task.fields[note]}", markup=False),
+        *[TimeRemainingColumn()] * time_left,
+        console=console,
+        transient=True,
+        disable=_quiet() or not console.is_terminal,
+        redirect_stdout=Console().is_terminal,
+        refresh_per_second=4,
+        speed_estimate_period=3600,  # one scan can take minutes
+    )
 
 
 @dataclass
@@ -36,6 +61,9 @@ class Bar:
             yield name
             self.advance()
 
+    def count(self, done: int, total: int) -> None:
+        self.progress.update(self.task, completed=done, total=total, note=f"{done} of {total}")
+
     def show(self, completed: float, note: str) -> None:
         self.progress.update(self.task, completed=completed, note=note)
         if self.progress.disable and time.monotonic() - self.said_at > LINE_SECONDS:
@@ -45,10 +73,6 @@ class Bar:
 
 
 @contextmanager
-def bar(title: str, total: float) -> Iterator[Bar]:
-    console = Console(stderr=True)
-    note = TextColumn("{task.fields[note]}", markup=False)
-    columns = TextColumn(title), BarColumn(), TaskProgressColumn(), note
-    hidden = _quiet() or not console.is_terminal
-    with Progress(*columns, console=console, disable=hidden, refresh_per_second=2) as progress:
+def bar(title: str, total: float | None = None, *, time_left: bool = True) -> Iterator[Bar]:
+    with bars(time_left=time_left) as progress:
         yield Bar(progress, progress.add_task(title, total=total, note=""), time.monotonic())

@@ -38,7 +38,7 @@ class UnknownModel(Refused):
         available = ", ".join(self.available) or "none"
         return (
             f"There is no model '{self.args[0]}' (available: {available});"
-            " name another, or make one with `python -m model.train` or `bisegmamba import`."
+            " name another, or make one with `bisegmamba train` or `bisegmamba import`."
         )
 
 

@@ -15,7 +15,7 @@ from model.inference.predict import predict_sparsely
 from model.inference.prepare import prepare
 from model.inference.recipe import reorder
 from model.loading import load_network
-from model.scans.orientation import Reorientation, reorientation_for
+from model.scans.orientation import Reorientation
 from model.scans.scan import Scan
 
 _SPECK_MM = 12
@@ -35,8 +35,7 @@ class Locator:
         smaller than its window, and where it does not find an artery on each side.
         """
         recipe = self.recipe
-        own_turn = reorientation_for(scan.volume.affine, recipe.orientation)
-        channels, spacing_mm = scan.reoriented(own_turn)
+        own_turn, channels, spacing_mm = scan.reoriented(recipe.orientation)
         extent_mm = reorder(np.multiply(channels[0].shape, spacing_mm).tolist(), recipe.transpose)
         if (np.multiply(recipe.window, recipe.spacing_mm) > extent_mm).any():
             return None

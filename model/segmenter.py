@@ -25,7 +25,6 @@ from model.loading import choose_device, load_network
 from model.model_input import Source, load_scan
 from model.report.measure import add_ranges, measure
 from model.results.result import Result
-from model.scans.orientation import reorientation_for
 from model.scans.scan import Scan
 from model.scans.volume import Volume
 from model.suitability import check_modality
@@ -119,8 +118,7 @@ class Segmenter:
         """The only step that uses the device."""
         scan, seconds, card = loaded.scan, dict(loaded.seconds), self.folder.card
         recipe, groups = card.recipe, list(card.class_groups.values())
-        reorientation = reorientation_for(scan.volume.affine, recipe.orientation)
-        channels, spacing_mm = scan.reoriented(reorientation)
+        reorientation, channels, spacing_mm = scan.reoriented(recipe.orientation)
         heard = progress and partial(progress, "predict")
 
         def attempt(store: torch.device) -> tuple[Prediction, Labels | None]:

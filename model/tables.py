@@ -16,6 +16,7 @@ Columns = Mapping[str, Collection[str]]  # each column's name, and what else a h
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that Excel saves
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
 _FORMULA_START = re.compile(r"(^|;)(?=[\s\"]*[-=+@])")
+_LETTER_PAST_ASCII = re.compile(r"[^\W\x00-\x7f\xb2\xb3]")  # a square or cube is no letter
 
 
 class UnknownLetters(Refused):
@@ -82,15 +83,21 @@ def _named(cells: list[str], header: dict[str, int]) -> dict[str, str]:
     return {name: cells[at] for name, at in header.items() if at < len(cells)}
 
 
-def to_csv(rows: Iterable[Mapping[str, Cell]]) -> str:
-    """The columns are those of all rows, in order of appearance; a missing value is empty."""
+def to_csv(rows: Iterable[Mapping[str, Cell]]) -> bytes:
+    """The columns are those of all rows, in order of appearance; a missing value is empty.
+
+    Excel garbles accented names without a byte-order mark, and some other readers trip over one,
+    so only a table with such letters has it.
+    """
     rows = list(rows)
     columns = list(dict.fromkeys(column for row in rows for column in row))
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-    return text.getvalue()
+    content = text.getvalue()
+    accented = not content.isascii() and _LETTER_PAST_ASCII.search(content)
+    return content.encode("utf-8-sig" if accented else "utf-8", errors="replace")
 
 
 def _cell(value: Cell) -> Cell:

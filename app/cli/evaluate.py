@@ -31,8 +31,8 @@ def evaluate(
 
     Gives Dice, HD95 and volume error for each case and label.
     """
-    from app.cli.progress import counting
     from app.cohort.listing import read_list
+    from model.console import bar
     from model.folder import find_model
     from model.train.evaluate.folders import evaluate_folders
     from model.train.evaluate.output import check_folder, format_summary, save_evaluation
@@ -41,7 +41,7 @@ def evaluate(
         check_folder(out)
     card = find_model(model, models_dir).card if model else None
     ids = [case.id for case in read_list(cases, None, several_channels=True)] if cases else None
-    with counting("Evaluating") as progress:
+    with bar("Evaluating") as shown:
         evaluation = evaluate_folders(
             predicted_dir,
             true_dir,
@@ -49,7 +49,7 @@ def evaluate(
             card=card,
             true_names=labels,
             convention=convention,
-            progress=progress,
+            progress=shown.count,
         )
     if out:
         save_evaluation(evaluation, out)

@@ -11,12 +11,13 @@ from app.cli.phantom import phantom
 from app.cli.scans import inspect, measure
 from app.cli.segment import segment
 from app.cli.serve import serve, worker
+from app.cli.train import PASS_FLAGS_ON, train
 from app.cohort.faults import describe_os_error, printable
 from model.errors import Refused
 
 cli = typer.Typer(
     help="Segment 3D scans with BiSegMamba, and measure carotid vessels and plaque."
-    " For research use only. To train a model, run `python -m model.train`.",
+    " For research use only.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,  # plain help starts in half the time
@@ -25,6 +26,7 @@ cli = typer.Typer(
 for command in (segment, inspect, measure, serve, worker, models, evaluate, phantom):
     cli.command()(command)
 cli.command("import")(import_checkpoint)
+cli.command(context_settings=PASS_FLAGS_ON, add_help_option=False)(train)
 
 
 def main(arguments: list[str] | None = None) -> None:

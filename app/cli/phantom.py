@@ -22,12 +22,12 @@ def phantom(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace phantoms in --out.")] = False,
 ) -> None:
     """Write a synthetic neck CTA with labels and true values."""
-    from app.cli.progress import counting
+    from model.console import bar
     from model.phantom.dataset import write_phantoms
 
     if wide and crop:
         raise Refused("Give either --wide or --crop, not both.")
-    with counting("Drawing") as progress:
+    with bar("Drawing") as shown:
         scans = write_phantoms(
             out,
             seed,
@@ -35,6 +35,6 @@ def phantom(
             view="wide" if wide else "crop" if crop else "bifurcations",
             voxel_mm=voxel,
             overwrite=overwrite,
-            progress=progress,
+            progress=shown.count,
         )
     print(*scans, sep="\n")

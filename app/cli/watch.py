@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from rich.progress import TaskID
 
-from app.cli.progress import bars
 from app.cohort.case import Case
 from app.cohort.driver import Cohort
 from app.cohort.faults import printable
 from app.cohort.outcome import Outcome
+from model.console import bars
 from model.errors import Refused
 from model.report.table import TABLE_FILE
 

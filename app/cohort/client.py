@@ -2,19 +2,35 @@
 
 import io
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from time import sleep
 from typing import Any
 
 import httpx
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from app.cohort.faults import Stopped
 from model.errors import Refused
 
-OUTAGE_PAUSES_S = (0.5, 1, 2, 4, 8, 15, 30, 30, 30)
+_ATTEMPTS_IN_AN_OUTAGE = 10  # which take two minutes
 _OUTAGES = {408, 502, 503, 504}
 _NO_SCAN_WILL_PASS = {401, 403, 507}
 _LOOPBACK = {"127.0.0.1", "localhost", "::1"}
+
+
+class _Outage(Stopped):
+    """The service, or a proxy before it, may be restarting."""
+
+
+class _QueueFull(Stopped):
+    def __init__(self, message: str, retry_after: str) -> None:
+        super().__init__(message)
+        self.pause_s = max(1, int(retry_after)) if retry_after.isdecimal() else 5
+
+
+def _as_asked(state: Any) -> float:
+    return state.outcome.exception().pause_s
 
 
 class Client:
@@ -35,31 +51,39 @@ class Client:
         self, method: str, path: str, waiting: Callable[[], None] | None = None, **options: Any
     ) -> httpx.Response:
         """Tries again only if there is a `waiting`, which hears of each pause and may raise."""
-        pauses_s = iter(OUTAGE_PAUSES_S)
-        while True:
-            try:
-                response = self._http.request(method, path, **options)
-            except httpx.TransportError as error:
-                pause_s, cause = next(pauses_s, None), str(error) or type(error).__name__
-            else:
-                cause = f"status {response.status_code}"
-                if response.status_code == 429:
-                    retry_after = response.headers.get("Retry-After", "")
-                    pause_s = max(1, int(retry_after)) if retry_after.isdecimal() else 5
-                elif response.status_code in _OUTAGES:
-                    pause_s = next(pauses_s, None)
-                else:
-                    return self._checked(response)
-            if pause_s is None or waiting is None:
-                raise Stopped(f"The service at {self.name} does not answer ({cause}).")
-            for _ in range(round(pause_s * 4)):
+        send = partial(self._send, method, path, options)
+        if waiting is None:
+            return send()
+
+        def pause(seconds: float) -> None:
+            for _ in range(round(seconds * 4)):
                 waiting()
                 sleep(0.25)
 
-    def _checked(self, response: httpx.Response) -> httpx.Response:
+        retrying = partial(Retrying, sleep=pause, reraise=True)
+        through_outages = retrying(
+            retry=retry_if_exception_type(_Outage),
+            wait=wait_exponential(0.5, max=30),
+            stop=stop_after_attempt(_ATTEMPTS_IN_AN_OUTAGE),
+        )
+        until_there_is_room = retrying(retry=retry_if_exception_type(_QueueFull), wait=_as_asked)
+        return until_there_is_room(through_outages, send)
+
+    def _send(self, method: str, path: str, options: dict[str, Any]) -> httpx.Response:
+        def silence(cause: str) -> str:
+            return f"The service at {self.name} does not answer ({cause})."
+
+        try:
+            response = self._http.request(method, path, **options)
+        except httpx.TransportError as error:
+            raise _Outage(silence(str(error) or type(error).__name__)) from None
         status = response.status_code
         if response.is_success:
             return response
+        if status in _OUTAGES:
+            raise _Outage(silence(f"status {status}"))
+        if status == 429:
+            raise _QueueFull(silence(f"status {status}"), response.headers.get("Retry-After", ""))
         if status == 401:
             raise Stopped(f"The service at {self.name} needs its key in BISEGMAMBA_API_KEY.")
         try:

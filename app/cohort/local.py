@@ -10,6 +10,7 @@ from app.cohort.faults import Stopped
 from model.errors import Refused
 from model.folder import default_model, find_model
 from model.kernels import ScanBackend
+from model.pipeline import DEVICE, STAGES, WRITING, Pipeline
 from model.scans.scan import Scan
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Local:
-    cases_at_once = 3  # one for each of reading, predicting and writing
+    cases_at_once = len(STAGES)
 
     def __init__(
         self,
@@ -33,17 +34,19 @@ class Local:
         self._device, self._scan_backend, self._exhaustive = device, scan_backend, exhaustive
         self._segmenter: Segmenter | None = None
         self._loading = threading.Lock()
-        self._next_in_line = threading.Semaphore(2)
+        self._pipeline = Pipeline()
 
     def segment(self, case: Case, folder: Path, progress: Progress) -> Scan:
         progress("load", 0)
         segmenter = self._load()
-        with self._next_in_line:  # reading further ahead would only cost memory
+        with self._pipeline.enter() as slot:
             loaded = segmenter.read(case.sources, series=case.series, progress=progress)
             progress("wait", 0.05)
+            slot.move_to(DEVICE)
             predicted = segmenter.predict(loaded, progress, exhaustive=self._exhaustive)
-        result = segmenter.finish(predicted, progress)
-        result.save(folder)
+            slot.move_to(WRITING)
+            result = segmenter.finish(predicted, progress)
+            result.save(folder)
         return result.scan
 
     def _load(self) -> "Segmenter":

@@ -24,10 +24,8 @@ class Outcome:
 
 
 def write_table(outcomes: Sequence[Outcome], path: Path) -> None:
-    # Excel garbles accented ids without a byte-order mark, which some other readers trip over.
-    encoding = "utf-8" if all(outcome.case.id.isascii() for outcome in outcomes) else "utf-8-sig"
     with replacing(path) as draft:
-        draft.write_bytes(to_csv(map(_row, outcomes)).encode(encoding, errors="replace"))
+        draft.write_bytes(to_csv(map(_row, outcomes)))
 
 
 def _row(outcome: Outcome) -> Row:

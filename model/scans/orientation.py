@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from model.scans.volume import Volume
 
 T = TypeVar("T")
+Orientation = Literal["lps", "stored", "axial"]
 
 # Its own inverse: it also takes LPS to RAS.
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -47,9 +48,7 @@ class Reorientation:
         return array[tuple(slice(None, None, -1 if flip else 1) for flip in self.flips)]
 
 
-def reorientation_for(
-    affine: NDArray[np.float64], policy: Literal["lps", "stored", "axial"]
-) -> Reorientation:
+def reorientation_for(affine: NDArray[np.float64], policy: Orientation) -> Reorientation:
     """The reorientation that a model's orientation policy asks of a scan with this affine."""
     if policy == "stored":
         return Reorientation()

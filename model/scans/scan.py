@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from model.scans.orientation import Reorientation, axis_codes
+from model.scans.orientation import Orientation, Reorientation, axis_codes, reorientation_for
 from model.scans.volume import Volume
 
 if TYPE_CHECKING:
@@ -83,11 +83,12 @@ class Scan:
         return self.volumes[0]
 
     def reoriented(
-        self, reorientation: Reorientation
-    ) -> tuple[list[NDArray[Any]], tuple[float, float, float]]:
-        """Views of the channels, and their spacing in mm."""
+        self, policy: Orientation
+    ) -> tuple[Reorientation, list[NDArray[Any]], tuple[float, float, float]]:
+        """How a model's orientation `policy` reorients it, then its channels and their spacing."""
+        reorientation = reorientation_for(self.volume.affine, policy)
         channels = [reorientation.apply(volume.voxels) for volume in self.volumes]
-        return channels, reorientation.permute(self.volume.spacing_zyx_mm)
+        return reorientation, channels, reorientation.permute(self.volume.spacing_zyx_mm)
 
     def describe(self) -> dict[str, Any]:
         """How the scan was read, as JSON. It holds nothing that identifies the patient."""

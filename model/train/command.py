@@ -10,10 +10,10 @@ import torch
 from filelock import FileLock, Timeout
 from safetensors.torch import load_file
 
+from model.console import bar, say
 from model.errors import Refused
 from model.folder import CARD_FILE, WEIGHTS_FILE, save_model
 from model.network import BiSegMamba
-from model.train.console import bar, say
 from model.train.loop import processes
 from model.train.loop.fit import Fit
 from model.train.loop.time_limit import cases_in_time
@@ -115,7 +115,7 @@ def _fitted(run: Run, plan: Plan, device: torch.device, started: float) -> BiSeg
             say(f"Resuming at step {fit.position.steps}.")
         else:
             fit.position.setup_seconds = monotonic() - started
-        with bar("Training", 1) as training:
+        with bar("Training", 1, time_left=False) as training:
             fit.to_the_end(lambda at: training.show(at.done, describe_position(at)))
     except torch.OutOfMemoryError as error:
         raise Refused(

@@ -6,11 +6,11 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from model.atomic import replacing
+from model.console import bar, say
 from model.folder import WEIGHTS_FILE, ModelFolder, find_model
 from model.network import BiSegMamba
 from model.scans.names import mask_stem
 from model.tables import to_csv
-from model.train.console import bar, say
 from model.train.dataset.load import Dataset, load_dataset
 from model.train.dataset.reading import fill_cache
 from model.train.options import Options
@@ -79,8 +79,8 @@ def _write_lists(run: Run, dataset: Dataset, series: str | None) -> None:
         for name, case in zip(ids, held_out, strict=True)
         for image in case.images
     ]
-    (run.folder / "split.csv").write_text(to_csv(split), encoding="utf-8", newline="")
-    (run.folder / "test.csv").write_text(to_csv(test), encoding="utf-8", newline="")
+    (run.folder / "split.csv").write_bytes(to_csv(split))
+    (run.folder / "test.csv").write_bytes(to_csv(test))
 
 
 def _inherited(

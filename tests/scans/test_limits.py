@@ -5,6 +5,7 @@ import io
 import struct
 import tarfile
 import tempfile
+import zlib
 from dataclasses import replace
 
 import nibabel
@@ -136,3 +137,22 @@ def test_a_folder_that_links_to_itself_is_read_once(tmp_path):
     (tmp_path / "scan.nii").write_bytes(NIFTI)
     (tmp_path / "again").symlink_to(tmp_path)
     assert read_scan([tmp_path]).warnings == ()
+
+
+def test_a_zip_that_claims_too_many_files_is_refused_before_its_index_is_read(read):
+    archive = zipped({"scan.nii": NIFTI})
+    with pytest.raises(TooLarge, match="more files"):
+        read({"archive": archive[:-12] + struct.pack("<H", 65_000) + archive[-10:]})
+
+
+def test_a_tar_header_that_claims_a_huge_name_is_refused_unread(read):
+    header = tarfile.TarInfo("././@LongLink")
+    header.type, header.size = tarfile.GNUTYPE_LONGNAME, 2**32
+    with pytest.raises(Refused, match="is damaged"):
+        read({"archive": header.tobuf(tarfile.GNU_FORMAT) + tarred({"scan.nii": NIFTI})})
+
+
+def test_a_zip_member_with_a_wrong_checksum_is_refused(read):
+    checksum = struct.pack("<I", zlib.crc32(NIFTI))
+    with pytest.raises(Refused, match="is damaged"):
+        read({"archive": zipped({"scan.nii": NIFTI}).replace(checksum, bytes(4))})

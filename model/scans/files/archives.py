@@ -7,9 +7,8 @@ import zipfile
 from pathlib import PurePosixPath
 from typing import IO, Any
 
-from isal import isal_zlib
-
 from model.errors import Refused
+from model.scans.files.compression import open_deflated
 from model.scans.files.entry import Entry, portable
 from model.scans.files.spool import Spool
 from model.scans.limits import MAX_HEADER_BYTES, check_files
@@ -45,19 +44,29 @@ def unzip(file: IO[bytes], name: PurePosixPath, spool: Spool) -> list[Entry]:
     lock = threading.Lock()  # ZipFile counts its open members without one
 
     def extract(member: zipfile.ZipInfo) -> None:
+        deflated = member.compress_type == zipfile.ZIP_DEFLATED  # isal is quicker at it than zlib
         with lock:
-            stream: Any = archive.open(member)
-        if member.compress_type == zipfile.ZIP_DEFLATED:
-            stream._decompressor = isal_zlib.decompressobj(-15)  # in place of the slower zlib
-        spool.fill(starts[member], member.file_size, stream, _ZIP_CHUNK_BYTES[member.compress_type])
+            packed = archive.open(_as_stored(member) if deflated else member)
+        stream: Any = open_deflated(packed) if deflated else packed
+        chunk_bytes = _ZIP_CHUNK_BYTES[member.compress_type]
+        if spool.fill(starts[member], member.file_size, stream, chunk_bytes) != member.CRC:
+            raise ValueError("a wrong checksum")
         with lock:
-            stream.close()
+            packed.close()
 
     for_each(extract, members)
     return [
         Entry(name / portable(member.filename), spool.opener(start, member.file_size))
         for member, start in starts.items()
     ]
+
+
+def _as_stored(member: zipfile.ZipInfo) -> zipfile.ZipInfo:
+    """Describes a member's compressed bytes, which zipfile then hands over as they are."""
+    stored = zipfile.ZipInfo(member.orig_filename)
+    stored.header_offset = member.header_offset
+    stored.file_size = stored.compress_size = member.compress_size
+    return stored
 
 
 def untar(file: IO[bytes], name: PurePosixPath, spool: Spool) -> list[Entry]:

@@ -48,6 +48,10 @@ def open_zlib(file: IO[bytes]) -> io.RawIOBase:
     return _Inflater(file, igzip_lib.DECOMP_ZLIB)
 
 
+def open_deflated(file: IO[bytes]) -> io.RawIOBase:
+    return _Inflater(file, igzip_lib.DECOMP_DEFLATE)
+
+
 def _inflate_dicom(file: IO[bytes]) -> io.BufferedReader:
     """pydicom would inflate it in memory, whatever its size."""
     start = file.read(144)  # ends with the length of the rest of the meta group
@@ -64,12 +68,18 @@ class _Inflater(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._prefix.read(len(buffer))
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def read(self, size: int = -1) -> bytes:
+        if size <= 0:
+            return self.readall() if size else b""
+        data = self._prefix.read(size)
         while not data and not self._zlib.eof:
             starved = self._zlib.needs_input
             packed = self._file.read(2**20) if starved else b""
-            data = self._zlib.decompress(packed, len(buffer))
+            data = self._zlib.decompress(packed, size)
             if starved and not (packed or data or self._zlib.eof):
                 raise EOFError
-        buffer[: len(data)] = data
-        return len(data)
+        return data

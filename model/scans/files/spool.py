@@ -10,6 +10,8 @@ import threading
 from collections.abc import Callable
 from typing import IO, Any
 
+from isal import isal_zlib
+
 from model.scans.limits import check_unpacked
 
 _CHUNK_BYTES = 2**20
@@ -33,14 +35,15 @@ class Spool:
 
     def fill(
         self, start: int, size: int, stream: IO[bytes], chunk_bytes: int = _CHUNK_BYTES
-    ) -> None:
-        """Copies a stream into the room reserved for it. Threads may do so at once."""
-        end = start + size
+    ) -> int:
+        """Copies a stream into its reserved room and returns its CRC. Threads may do so at once."""
+        end, checksum = start + size, 0
         while chunk := stream.read(min(chunk_bytes, end - start)):
             self._write(start, chunk)
-            start += len(chunk)
+            start, checksum = start + len(chunk), isal_zlib.crc32(chunk, checksum)
         if start < end:
             raise EOFError
+        return checksum
 
     def append(self, stream: IO[bytes]) -> Callable[[], IO[bytes]]:
         """Copies a stream of unknown length, and returns what opens the copy."""

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from model.console import bar, say
 from model.errors import Refused
 from model.tasks import TASKS, Task
-from model.train.console import bar, say
 from model.train.dataset.cases import Case, Problem, Split, find_cases
 from model.train.dataset.check import check_cases
 from model.train.dataset.description import Description, read_description

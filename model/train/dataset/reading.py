@@ -9,7 +9,6 @@ import torch
 from model.errors import Refused
 from model.inference.prepare import prepare, prepare_labels
 from model.scans.labels import read_labels
-from model.scans.orientation import reorientation_for
 from model.scans.parallel import for_each
 from model.scans.read import read_scan
 from model.scans.scan import Scan
@@ -66,8 +65,7 @@ def fill_cache(
 
     def store(case: Case) -> None:
         scan = _read_image(case, meaning, series, plan.card.channels[0].modality)
-        reorientation = reorientation_for(scan.volume.affine, recipe.orientation)
-        channels, spacing_mm = scan.reoriented(reorientation)
+        reorientation, channels, spacing_mm = scan.reoriented(recipe.orientation)
         classes = reorientation.apply(meaning.classes(_read_label(case, meaning, scan).voxels))
         if case.name in plan.validation:
             cache.write_original(case.name, channels, classes, spacing_mm)

@@ -1,8 +1,13 @@
 """An evaluation as a table for the terminal, as spreadsheets and as a picture."""
 
+from collections.abc import Iterable, Sequence
+from io import StringIO
 from math import ceil
 from pathlib import Path
 from statistics import fmean, stdev
+
+from rich.console import Console
+from rich.table import Column, Table
 
 from model.atomic import replacing
 from model.errors import Refused
@@ -18,7 +23,7 @@ def format_summary(evaluation: Evaluation) -> str:
         *("label", "Dice %", f"HD95 {rules.hd95_unit}", "volume error mL"),
         *("lesions found", "false +/scan", "both empty", "one empty"),
     )
-    rows = [header] + [
+    rows = [
         (
             label,
             _mean_sd(summary.dice, scale=100),
@@ -31,17 +36,14 @@ def format_summary(evaluation: Evaluation) -> str:
         )
         for label, summary in evaluation.summary.items()
     ]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = [
-        "  ".join([label.ljust(first), *map(str.rjust, cells, widths)]) for label, *cells in rows
-    ]
     both_dice, both_hd95, one_hd95 = (
         "left out" if value is None else f"{value:g}"
         for value in (rules.both_empty_dice, rules.both_empty_hd95, rules.one_empty_hd95)
     )
     cases = len({score.case for score in evaluation.scores})
     mean = "-" if evaluation.mean_dice is None else f"{100 * evaluation.mean_dice:.2f}"
-    lines += [
+    lines = [
+        _aligned(header, rows),
         f"\nCases: {cases}. Mean Dice over labels: {mean}. Convention: {evaluation.convention}.",
         f"Both masks empty: Dice {both_dice}, HD95 {both_hd95}."
         f" One empty: Dice 0, HD95 {one_hd95}.",
@@ -49,6 +51,17 @@ def format_summary(evaluation: Evaluation) -> str:
         *[SYNTHETIC] * evaluation.synthetic,
     ]
     return "\n".join(lines)
+
+
+def _aligned(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    first, *others = header
+    columns = (Column(title, justify="right") for title in others)
+    table = Table(first, *columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    text = StringIO()
+    Console(file=text, width=1000, markup=False, emoji=False, color_system=None).print(table)
+    return text.getvalue().rstrip()
 
 
 def _mean_sd(spread: Spread | None, scale: float = 1, digits: int = 2) -> str:
@@ -69,15 +82,15 @@ def save_evaluation(evaluation: Evaluation, out: Path) -> None:
         "convention": evaluation.convention,
         "synthetic": evaluation.synthetic,
     }
-    texts = {
-        "evaluation.json": evaluation.model_dump_json(indent=2) + "\n",
+    files = {
+        "evaluation.json": evaluation.model_dump_json(indent=2).encode() + b"\n",
         "cases.csv": to_csv(score.model_dump() | context for score in evaluation.scores),
         "summary.csv": to_csv(_flat(*item) | context for item in evaluation.summary.items()),
     }
     out.mkdir(parents=True, exist_ok=True)
-    for name, text in texts.items():
+    for name, content in files.items():
         with replacing(out / name) as draft:
-            draft.write_text(text, encoding="utf-8", newline="")
+            draft.write_bytes(content)
     with replacing(out / "bland_altman.png") as draft:
         _draw_bland_altman(evaluation, draft)
 

@@ -17,7 +17,7 @@ def write_metrics(rows: Sequence[Row], folder: Path) -> None:
         for row in rows
     )
     with replacing(folder / "metrics.csv") as draft:
-        draft.write_text(to_csv(rounded), encoding="utf-8", newline="")
+        draft.write_bytes(to_csv(rounded))
 
 
 def draw_curves(rows: Sequence[Row], folder: Path) -> None:

@@ -217,7 +217,9 @@ def test_the_next_scan_is_read_during_a_prediction(tmp_path, segment, monkeypatc
     reads = iter([lambda: None, both.wait])
     predictions = iter([both.wait, lambda: None])
     monkeypatch.setattr(Segmenter, "read", lambda *a, **k: (next(reads)(), read(*a, **k))[1])
-    monkeypatch.setattr(Segmenter, "predict", lambda *a: (next(predictions)(), predict(*a))[1])
+    monkeypatch.setattr(
+        Segmenter, "predict", lambda *a, **k: (next(predictions)(), predict(*a, **k))[1]
+    )
     succeed(*segment(nifti(tmp_path / "a.nii"), nifti(tmp_path / "b.nii")))
 
 
