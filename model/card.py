@@ -1,13 +1,17 @@
 """`model.json`: everything about a model but its weights. Needs no torch."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from model.inference.recipe import Recipe
 from model.network.config import NetworkConfig, Preset
 
 CAROTID_LABELS = {1: "vessel", 2: "plaque"}
+APPROXIMATE_SPACING = (
+    "This model was imported without its plans, so it runs at an approximate spacing and its masks"
+    " may differ from the authors'; import it again with --plans or --spacing."
+)
 
 Millimetres = tuple[float, float, float]
 Regions = dict[str, tuple[int, ...]]
@@ -25,6 +29,7 @@ class _Part(BaseModel):
 class Channel(_Part):
     name: str  # what a file name may call it: "ct", "t2w"
     modality: str  # DICOM's code ("CT", "MR"), or "unknown"
+    hounsfield: bool | None = None  # whether a CT's training scans were plain HU, if that is known
 
 
 class TrainingData(_Part):
@@ -69,6 +74,7 @@ class ModelCard(_Part):
     validation: Validation | None = None
     licence: str = ""
     synthetic: bool = False
+    warnings: tuple[str, ...] = ()  # repeated in each of its reports
 
     @property
     def is_carotid(self) -> bool:
@@ -89,11 +95,14 @@ class ModelCard(_Part):
         groups = groups_of(self.labels, self.regions).items()
         return {name: [self.class_values.index(v) for v in set(values)] for name, values in groups}
 
-    @field_validator("format", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _from_format_1(cls, format: object) -> object:
-        """Format 2 only adds fields, whose defaults are what format 1 meant."""
-        return 2 if format == 1 else format
+    def _from_format_1(cls, fields: Any) -> Any:
+        """Format 2 only adds fields, whose defaults are what format 1 meant, but for a warning."""
+        if not isinstance(fields, dict) or fields.get("format") != 1:
+            return fields
+        guessed = "Preprocessing is approximate" in str(fields.get("description"))
+        return fields | {"format": 2, "warnings": [APPROXIMATE_SPACING] * guessed}
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

@@ -27,7 +27,7 @@ from model.report.measure import add_ranges, measure
 from model.results.result import Result
 from model.scans.scan import Scan
 from model.scans.volume import Volume
-from model.suitability import check_modality
+from model.suitability import check_modality, check_not_a_mask, check_values
 
 # Hears the stage's name and the share of the whole job that is done. It may raise, to cancel.
 Progress = Callable[[str, float], None]
@@ -110,6 +110,8 @@ class Segmenter:
         with _stage("read", seconds, progress):
             loaded = load_scan(scan, self.folder.card, series)
             check_modality(loaded, self.folder.card)
+            check_not_a_mask(loaded)
+            check_values(loaded, self.folder.card)
         return Loaded(loaded, seconds)
 
     def predict(

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from model.card import ModelCard
+from model.card import Channel, ModelCard
 from model.errors import Refused
-from model.inference.recipe import CtNormalisation
+from model.inference.recipe import CtNormalisation, ZScore
+from model.scans.hounsfield import LEAST_SPAN_HU, why_not_hounsfield
 from model.scans.orientation import reorientation_for
 from model.scans.scan import Scan
-from model.scans.values import has_air, sparse_sample
+from model.scans.values import has_air, is_label_map, sparse_sample
 
 # How far past the training data's range a scan may lie before it is worth a warning.
 COARSER = 1.25
@@ -19,7 +20,9 @@ FINER = 2
 EXTENT = 2
 CT_DEVIATIONS = 1.5
 
-LEAST_CT_SPAN_HU = 50
+# The clip ranges that training gives to 8-bit or rescaled scans, and the mean of offset ones.
+_RESCALED_RANGE = (-100, 350)
+_OFFSET_MEAN = 900
 
 
 class WrongModality(Refused):
@@ -36,13 +39,38 @@ def check_modality(scan: Scan, card: ModelCard) -> None:
         )
 
 
+def check_values(scan: Scan, card: ModelCard) -> None:
+    """A model that learnt from Hounsfield units would turn anything else into wrong figures."""
+    parts = zip(scan.volumes, card.channels, card.recipe.normalisation, strict=True)
+    for volume, channel, scheme in parts:
+        dicom = scan.dicom if volume is scan.volume else None
+        if _takes_hounsfield(channel, scheme) and (why := why_not_hounsfield(volume.voxels, dicom)):
+            raise Refused(f"{why.removesuffix('.')}; use the CT as the scanner reconstructed it.")
+
+
+def check_not_a_mask(scan: Scan) -> None:
+    if all(is_label_map(volume.voxels) for volume in scan.volumes):
+        raise Refused("The file holds only a few label values, so it is a mask and not a scan.")
+
+
+def _takes_hounsfield(channel: Channel, scheme: CtNormalisation | ZScore) -> bool:
+    """A model that does not say so is judged by the values that it was trained on."""
+    if channel.modality != "CT" or channel.hounsfield is not None:
+        return bool(channel.hounsfield)
+    if not isinstance(scheme, CtNormalisation):
+        return False
+    rescaled = _RESCALED_RANGE[0] < scheme.low and scheme.high < _RESCALED_RANGE[1]
+    return not rescaled and scheme.mean < _OFFSET_MEAN
+
+
 def unlike_training(scan: Scan, card: ModelCard, foreground: NDArray[np.bool_]) -> list[str]:
     """One sentence for each way in which the scan, or what was segmented in it, stands out."""
     warnings = list(_unlike_geometry(scan, card))
     for volume, channel, scheme in zip(
         scan.volumes, card.channels, card.recipe.normalisation, strict=True
     ):
-        warning = _unlike_modality(volume.voxels, channel.modality)
+        modality = "unknown" if channel.hounsfield is False else channel.modality
+        warning = _unlike_modality(volume.voxels, modality)
         if not warning and isinstance(scheme, CtNormalisation):
             warning = _unlike_contrast(volume.voxels[foreground], scheme)
         if warning and warning not in warnings:
@@ -79,7 +107,7 @@ def _unlike_geometry(scan: Scan, card: ModelCard) -> Iterator[str]:
 def _unlike_modality(voxels: NDArray[Any], modality: str) -> str | None:
     sample = sparse_sample(voxels)
     low, high = float(sample.min()), float(sample.max())
-    if modality == "CT" and (low >= 0 or high - low < LEAST_CT_SPAN_HU):
+    if modality == "CT" and (low >= 0 or high - low < LEAST_SPAN_HU):
         return (
             f"The scan's values run from about {low:.4g} to {high:.4g}, which does not look like"
             " the Hounsfield units of the CT scans this model was trained on."

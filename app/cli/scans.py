@@ -57,8 +57,10 @@ def measure(
     from model.model_input import load_scan
     from model.report.measure import measure as measure_mask
     from model.scans.labels import read_labels
+    from model.suitability import check_values
 
     folder = find_model(model, models_dir)
     read = load_scan(scan, folder.card, series)
+    check_values(read, folder.card)
     labels = read_labels(mask, read.volume, folder.card.labels)
     print(measure_mask(labels, read, folder).model_dump_json(indent=2))

@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from model.card import Channel, CleanUp, Millimetres, ModelCard
+from model.card import APPROXIMATE_SPACING, Channel, CleanUp, Millimetres, ModelCard
 from model.errors import Refused
 from model.folder import save_model
 from model.importing.checkpoint import read_weights
@@ -46,6 +46,7 @@ def import_checkpoint(
     network = from_authors_state(preset, read_weights(checkpoint))
     check_fits(preset, checkpoint, network.config.in_channels, network.config.classes - 1)
     explicit = spacing_zyx_mm or ct_statistics
+    warnings = []
     if preset == "brats":
         if plans or explicit:
             raise Refused(
@@ -60,6 +61,7 @@ def import_checkpoint(
         else:
             chosen = read_plans(plans, preset) if plans else _nearby_plans(checkpoint, preset)
         recipe, source = _nnunet_recipe(preset, chosen), chosen.source
+        warnings = [APPROXIMATE_SPACING] * (chosen is _ACDC_PLANS)
     task = TASKS[preset]
     labels = task.labels or {}
     card = ModelCard(
@@ -72,6 +74,7 @@ def import_checkpoint(
         labels=labels,
         regions=regions_for(preset, labels),
         clean_up=CleanUp(arteries=preset == "carotid"),
+        warnings=tuple(warnings),
     )
     state = {key: value.numpy() for key, value in network.state_dict().items()}
     save_model(out, card, state, overwrite=overwrite)

@@ -32,7 +32,7 @@ def measure(mask: Volume, scan: Scan, folder: ModelFolder, shifted: Volume | Non
     check_modality(scan, card)
     foreground = mask.voxels != 0
     warnings = [SYNTHETIC_WARNING] if card.synthetic else []
-    warnings += [*scan.warnings, *unlike_training(scan, card, foreground)]
+    warnings += [*card.warnings, *scan.warnings, *unlike_training(scan, card, foreground)]
     report = _report(mask, foreground, scan, summarise(folder), warnings)
     if report.carotid and shifted:
         from model.report.plausibility import withhold_doubtful

@@ -29,7 +29,9 @@ class SavedResult:
         # The scan is filled in as the model had it: NaN is air in a CT, and zero otherwise.
         modality = "CT" if self.report.carotid else None
         channels = self.report.model.channels
-        return read_scan(self.sources, series=self.series, channels=channels, modality=modality)
+        return read_scan(
+            self.sources, series=self.series, channels=channels, modality=modality, in_order=True
+        )
 
     @cached_property
     def mask(self) -> Volume:

@@ -16,14 +16,19 @@ _SYNONYMS = ({"t1", "t1n", "t1w"}, {"t1c", "t1ce", "t1gd"}, {"t2", "t2w"}, {"t2f
 
 
 def read_channels(
-    candidates: Sequence[Candidate], names: Sequence[str], series: str | None
+    candidates: Sequence[Candidate], names: Sequence[str], series: str | None, in_order: bool
 ) -> Scan:
-    """One scan with a volume for each of `names`, in their order, on the grid of the first."""
+    """One scan with a volume for each of `names`, in their order, on the grid of the first.
+
+    A 4D file's volumes are named by `series`, unless they are known to be `in_order`.
+    """
     rules = series.split(",") if series else []
-    if len(rules) == len(names):
-        chosen = [choose(candidates, rule) for rule in rules]
-    elif rules or len(candidates) == 1:
-        return _from_one_file(choose(candidates, series).load(), names)
+    places = places_of(names, rules)
+    if len(candidates) == 1 or 0 < len(rules) != len(names):
+        scan = choose(candidates, None if places else series).load()
+        return _from_one_file(scan, names, places or (range(len(names)) if in_order else None))
+    if rules:
+        chosen = [choose(candidates, rules[place]) for place in places or range(len(names))]
     else:
         chosen = _by_name_or_index(candidates, names)
     if len(set(chosen)) < len(names):
@@ -45,11 +50,23 @@ def read_channels(
     return replace(scans[0], volumes=tuple(volumes), warnings=warnings)
 
 
-def _from_one_file(scan: Scan, names: Sequence[str]) -> Scan:
+def places_of(names: Sequence[str], given: Sequence[str]) -> list[int] | None:
+    """Where each channel is among the `given` names, if those name every channel once."""
+    meant = [channel_in(name, names) for name in given]
+    if len(meant) != len(names) or set(meant) != set(names):
+        return None
+    return [meant.index(name) for name in names]
+
+
+def _from_one_file(scan: Scan, names: Sequence[str], places: Sequence[int] | None) -> Scan:
     if len(scan.volumes) != len(names):
         raise _unmatched(names)
-    warning = f"The volumes of the 4D file were taken to be {', '.join(names)}, in that order."
-    return replace(scan, warnings=(*scan.warnings, warning))
+    if places is None:
+        raise Refused(
+            "A 4D file does not say which of its volumes is which channel; name them in their"
+            f" stored order, as in `series` {','.join(names)} (or, in training, --channels)."
+        )
+    return replace(scan, volumes=tuple(scan.volumes[place] for place in places))
 
 
 def _by_name_or_index(candidates: Sequence[Candidate], names: Sequence[str]) -> list[Candidate]:

@@ -20,16 +20,18 @@ def read_scan(
     series: str | None = None,
     channels: Sequence[str] = (),
     modality: str | None = None,
+    in_order: bool = False,
 ) -> Scan:
     """Reads files, folders and archives as one scan.
 
     `series` picks one of several. `channels` are the model's names for its inputs, and
     `modality` ("CT", "MR") is what it expects, which decides the value given to NaN voxels.
+    `in_order` says that a 4D file is known to hold the channels in that order.
     """
     with open_sources(sources) as entries:
         candidates, skipped = _find(entries, max(len(channels), 1), modality)
         if len(channels) > 1:
-            scan = read_channels(candidates, channels, series)
+            scan = read_channels(candidates, channels, series, in_order)
         else:
             # One rule serves a whole cohort, in which a lone volume file has no series to pick.
             lone_file = len(candidates) == 1 and all(entry.kind != "dicom" for entry in entries)

@@ -67,6 +67,8 @@ class DicomSource:
     resampled: bool
     number: int | None
     description: str
+    image_type: str = ""
+    unit: str = ""  # of the values, as RescaleType gives it
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,7 +56,9 @@ class Candidate:
     load: Callable[[], Scan]
     number: int | None = None
     uid: str = ""
-    patient_id: str = field(default="", repr=False)  # compared, and never shown
+    patient: tuple[bytes, bytes] = field(
+        default=(b"", b""), repr=False
+    )  # compared, and never shown
 
 
 def choose(candidates: Sequence[Candidate], series: str | None) -> Candidate:
@@ -101,7 +103,7 @@ def matching(candidates: Sequence[Candidate], rule: str) -> list[Candidate]:
 
 
 def several_patients(candidates: Sequence[Candidate]) -> bool:
-    return len({candidate.patient_id for candidate in candidates} - {""}) > 1
+    return len({candidate.patient for candidate in candidates if any(candidate.patient)}) > 1
 
 
 def _plain(text: str) -> str:

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 AIR_HU = -1000
 
-_AIR_RANGE_HU = (-1100, -800)
+AIR_RANGE_HU = (-1100, -800)
 _LEAST_AIR_SHARE = 0.02
 _SAMPLES_PER_AXIS = 64
+_MOST_LABELS = 32
 _FAT_HU = -50
 _INT16 = np.iinfo(np.int16)
 
@@ -68,7 +69,19 @@ def sparse_sample(voxels: NDArray[Any]) -> NDArray[Any]:
     return voxels[tuple(slice(None, None, -(-size // _SAMPLES_PER_AXIS)) for size in voxels.shape)]
 
 
+def is_label_map(voxels: NDArray[Any]) -> bool:
+    """Whether it holds zero and a few small whole numbers, or zero and 255, as no scan does."""
+    sample = sparse_sample(voxels)
+    if sample.min() != 0 or np.mean(sample == 0) < 0.5:
+        return False
+    values = np.unique(sample)
+    if (values % 1).any() or not (values[-1] <= _MOST_LABELS or values.tolist() == [0, 255]):
+        return False
+    highest = voxels.max()
+    return bool(0 < highest <= _MOST_LABELS or highest == 255)
+
+
 def has_air(voxels: NDArray[Any]) -> bool:
     """Whether it has values that only Hounsfield units explain."""
-    sample, (low, high) = sparse_sample(voxels), _AIR_RANGE_HU
+    sample, (low, high) = sparse_sample(voxels), AIR_RANGE_HU
     return bool(np.mean((sample > low) & (sample < high)) > _LEAST_AIR_SHARE)

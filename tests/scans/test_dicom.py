@@ -59,6 +59,8 @@ def test_every_element_that_the_reader_names_is_one_that_it_parses():
     source = "".join(path.read_text() for path in Path(file.__file__).parent.glob("*.py"))
     named = set(filter(tag_for_keyword, re.findall(r'"(\w+)"', source)))
     nested = {name for name in named if re.fullmatch("(Plane|Pixel).*Sequence", name)}
+    nested |= {"FrameContentSequence", "FrameAcquisitionNumber", "FrameAcquisitionDateTime"}
+    nested |= {"TemporalPositionIndex"}
     meta = {"MediaStorageSOPClassUID", "TransferSyntaxUID"}
     assert named - nested - meta == set(file.KEYWORDS)
 
@@ -82,7 +84,7 @@ def test_uneven_slices_are_resampled_no_finer_than_half_a_millimetre(read):
     assert scan.volume.spacing_zyx_mm[0] == pytest.approx(15.1 / 30)
 
 
-def test_two_phases_in_one_series_are_refused(read):
+def test_two_phases_that_nothing_tells_apart_are_refused(read):
     later = {f"later/{name}": data for name, data in series_files(SERIES, SERIES.hu + 1).items()}
     with pytest.raises(Refused, match="phases"):
         read(series_files(SERIES) | later)

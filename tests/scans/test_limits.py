@@ -23,7 +23,10 @@ from tests.scans.exports.dicom import Series, series_files
 from tests.scans.exports.packing import as_folder, tarred, zipped
 
 NIFTI = nibabel.Nifti1Image(np.ones((4, 5, 6), np.int16), np.eye(4)).to_bytes()
-MHD = "ObjectType = Image\nNDims = 3\nDimSize = {}\nElementType = MET_UCHAR\nElementDataFile = {}\n"
+MHD = (
+    "ObjectType = Image\nNDims = 3\nAnatomicalOrientation = RAI\nElementSpacing = 1 1 1\n"
+    "DimSize = {}\nElementType = MET_UCHAR\nElementDataFile = {}\n"
+)
 NHDR = (
     "NRRD0004\ntype: uint8\ndimension: 3\nspace: LPS\nsizes: {}\n"
     "space directions: (1,0,0) (0,1,0) (0,0,1)\nencoding: raw\ndata file: {}\n"

@@ -159,11 +159,18 @@ def test_channels_are_aligned_in_patient_space(read):
         read(files, channels=("t1", "t2"))
 
 
-def test_a_4d_file_is_taken_as_channels_with_a_warning(read):
+def test_a_4d_file_is_read_only_once_its_volumes_are_named(read):
     data = np.stack([channel(index).voxels.T for index in range(4)], axis=-1)
-    scan = read({"all.nii": nibabel.Nifti1Image(data, np.eye(4)).to_bytes()}, channels=BRATS)
-    assert np.array_equal([volume.voxels for volume in scan.volumes], data.T)
-    assert "t1n, t1c, t2w, t2f, in that order" in scan.warnings[0]
+    files = {"all.nii": nibabel.Nifti1Image(data, np.eye(4)).to_bytes()}
+    with pytest.raises(Refused, match="stored order, as in `series` t1n,t1c,t2w,t2f"):
+        read(files, channels=BRATS)
+    scan = read(files, channels=BRATS, series="FLAIR, T1w, t1gd, T2w")
+    assert [volume.voxels.min() for volume in scan.volumes] == [1, 2, 3, 0]
+
+
+def test_the_names_for_a_cohort_s_4d_files_do_not_swap_its_separate_ones(read):
+    scan = read(channel_files(["t1.nii", "flair.nii"]), channels=("t1", "flair"), series="flair,t1")
+    assert [volume.voxels.min() for volume in scan.volumes] == [0, 1]
 
 
 @pytest.mark.parametrize("other", [{"PatientID": "2"}, {"PatientName": "Panza^Sancho"}])

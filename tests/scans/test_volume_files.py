@@ -115,3 +115,35 @@ def test_reading_a_nifti_loads_nothing_heavy(tmp_path):
     )
     loaded = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.nii"], text=True)
     assert not {"torch", "SimpleITK", "imagecodecs", "scipy.ndimage"} & set(loaded.split())
+
+
+def metaimage(**fields):
+    fields = {"NDims": 3, "DimSize": "4 3 2", "ElementSpacing": "1 2 3"} | fields
+    lines = [f"{key} = {value}\n" for key, value in fields.items() if value]
+    return "".join(
+        [*lines, "ElementType = MET_UCHAR\nElementDataFile = LOCAL\n", 24 * "x"]
+    ).encode()
+
+
+@pytest.mark.parametrize(("letters", "codes"), [("RAI", "LPS"), ("LPI", "RAS"), ("ASL", "PIR")])
+def test_a_metaimage_without_a_matrix_follows_its_letters(read, tmp_path, letters, codes):
+    scan = read({"scan.mha": metaimage(AnatomicalOrientation=letters)})
+    assert scan.describe()["orientation"] == codes
+    sitk.WriteImage(
+        sitk.DICOMOrient(sitk.Image(2, 2, 2, sitk.sitkUInt8), codes), tmp_path / "a.mhd"
+    )
+    assert f"AnatomicalOrientation = {letters}" in (tmp_path / "a.mhd").read_text()
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({}, "no orientation"),
+        ({"AnatomicalOrientation": "???"}, "no orientation"),
+        ({"AnatomicalOrientation": "LPI", "TransformMatrix": "1 0 0 0 1 0 0 0 1"}, "says RAI"),
+        ({"AnatomicalOrientation": "RAI", "ElementSpacing": None}, "no ElementSpacing"),
+    ],
+)
+def test_a_metaimage_s_geometry_is_never_assumed(read, fields, cause):
+    with pytest.raises(Refused, match=cause):
+        read({"scan.mha": metaimage(**fields)})

@@ -25,7 +25,9 @@ KEYWORDS = """
     NumberOfFrames SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
     Rows Columns SamplesPerPixel PhotometricInterpretation BitsAllocated BitsStored HighBit
     PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit RescaleSlope RescaleIntercept
-    ModalityLUTSequence LossyImageCompression
+    RescaleType ModalityLUTSequence LossyImageCompression
+    InstanceNumber AcquisitionNumber AcquisitionTime TemporalPositionIdentifier EchoNumbers
+    NominalPercentageOfCardiacPhase KVP ConvolutionKernel StackID
 """.split()  # noqa: SIM905
 
 _TAGS = [int(Tag(keyword)) for keyword in KEYWORDS]
@@ -53,6 +55,7 @@ class Slice(SourceSlice):
     slope: float
     intercept: float
     thickness_mm: float | None
+    groups: Dataset | None  # its own functional groups, in a multi-frame file
 
     @property
     def header(self) -> Dataset:
@@ -73,8 +76,11 @@ def read_slices(entry: Entry) -> list[Slice] | str:
         file = _read_header(entry)
         if file is None or tags.code(file.header, "Modality") in _NOT_SCANS:
             return "DICOM object(s) other than images"
-        if "LOCALIZER" in tags.code(file.header, "ImageType").upper():
+        image_type = tags.code(file.header, "ImageType").upper()
+        if "LOCALIZER" in image_type:
             return "localizer image(s)"
+        if "MOSAIC" in image_type:
+            return "Siemens mosaic image(s), whose tiles a converter such as dcm2niix must unpack"
         colour = "COLOR" in tags.code(file.header, "PhotometricInterpretation")
         if colour or tags.short(file.header, "SamplesPerPixel") not in (None, 1):
             return "colour image(s)"
@@ -162,4 +168,5 @@ def _slice(file: DicomFile, frame: int, groups: list[Dataset]) -> Slice | None:
         slope,
         intercept,
         thickness if 0 < thickness < 1e3 else None,
+        groups[0] if groups else None,
     )

@@ -10,16 +10,19 @@ from pydicom import Dataset
 
 from model.scans.damage import refusing_damage
 from model.scans.dicom import tags
+from model.scans.dicom.acquisitions import split_acquisitions
 from model.scans.dicom.file import NO_GEOMETRY, InvalidImage, Slice, read_slices
-from model.scans.dicom.stack import by_position, load_series
+from model.scans.dicom.stack import MIN_POSITIONS, by_position, load_series
 from model.scans.files.entry import Entry
 from model.scans.series import SINGLE_SLICES, Candidate
 
-_MIN_POSITIONS = 3
 _GEOMETRY_TOLERANCE = 1e-3  # of a direction cosine, or of a pixel spacing in mm
 _MAX_GEOMETRIES = 16  # compared with at a time; a rotating projection has one for each image
 # What tells series apart once an anonymiser has blanked or scrambled their UIDs.
 _WITHOUT_UID = ("StudyDate", "SeriesTime", "SeriesDescription", "Modality")
+_NOTE = re.compile(r" ?\[acquisition \d+ of \d+\]$")
+
+Places = list[list[Slice]]  # the slices at each position
 
 
 def find_series(entries: Sequence[Entry]) -> tuple[list[Candidate], Counter[str]]:
@@ -37,16 +40,21 @@ def find_series(entries: Sequence[Entry]) -> tuple[list[Candidate], Counter[str]
         else:
             slices += found
     stacks = _stacks(slices, trust_uids=True) or _stacks(slices, trust_uids=False)
-    skipped[SINGLE_SLICES] = len(slices) - sum(len(place) for stack in stacks for place in stack)
+    skipped[SINGLE_SLICES] = len(slices) - sum(len(place) for stack, _ in stacks for place in stack)
     with refusing_damage("A DICOM file"):
-        candidates = [_candidate(stack) for stack in stacks]
+        candidates = [_candidate(*stack) for stack in stacks]
     for uid in invalid.keys() & {candidate.uid for candidate in candidates}:
         raise invalid[uid]
-    return sorted(candidates, key=lambda c: (c.number or 0, c.description, c.uid)), skipped
+    return sorted(
+        candidates, key=lambda c: (c.number or 0, _NOTE.sub("", c.description), c.uid)
+    ), skipped
 
 
-def _stacks(slices: list[Slice], trust_uids: bool) -> list[list[list[Slice]]]:
-    """Slices that share a patient, series, size, orientation and pixel spacing, by position."""
+def _stacks(slices: list[Slice], trust_uids: bool) -> list[tuple[Places, str]]:
+    """Slices that share a patient, series, size, orientation, pixel spacing and acquisition.
+
+    Each comes with a note for its description, if its series has other acquisitions.
+    """
     series: dict[object, list[list[Slice]]] = defaultdict(list)
     for image in slices:
         uid = tags.code(image.header, "SeriesInstanceUID") if trust_uids else ""
@@ -59,8 +67,13 @@ def _stacks(slices: list[Slice], trust_uids: bool) -> list[list[list[Slice]]]:
             group.append(image)
         else:
             groups.append([image])
-    stacks = (by_position(group) for groups in series.values() for group in groups)
-    return [stack for stack in stacks if len(stack) >= _MIN_POSITIONS]
+    stacks = []
+    for group in (group for groups in series.values() for group in groups):
+        parts = map(by_position, split_acquisitions(group)) if len(group) >= MIN_POSITIONS else ()
+        found = [places for places in parts if len(places) >= MIN_POSITIONS]
+        for number, places in enumerate(found, start=1):
+            stacks.append((places, f"[acquisition {number} of {len(found)}]" * (len(found) > 1)))
+    return stacks
 
 
 def _alike(a: Slice, b: Slice) -> bool:
@@ -68,20 +81,20 @@ def _alike(a: Slice, b: Slice) -> bool:
     return all(abs(one - other) <= _GEOMETRY_TOLERANCE for one, other in pairs)
 
 
-def _candidate(places: list[list[Slice]]) -> Candidate:
+def _candidate(places: Places, note: str) -> Candidate:
     first, second = places[0][0], places[1][0]
     gap_mm = float(np.dot(second.position_lps_mm - first.position_lps_mm, first.normal))
     number, description = _number(first.header), tags.text(first.header, "SeriesDescription")[:64]
-    redacted = _redact(description, first.header)
+    redacted = f"{_redact(description, first.header)} {note}".strip()
     return Candidate(
-        description,
+        f"{description} {note}".strip(),
         redacted,
         len(places),
         round(first.thickness_mm or gap_mm, 3),
         partial(load_series, places, number, redacted),
         number,
         tags.code(first.header, "SeriesInstanceUID"),
-        tags.text(first.header, "PatientID"),
+        tags.patient(first.header),
     )
 
 

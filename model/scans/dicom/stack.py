@@ -16,7 +16,8 @@ from model.scans.limits import check_voxels
 from model.scans.scan import DicomSource, Scan, SourceSlice
 from model.scans.volume import Volume
 
-_SAME_PLACE_MM = 0.02
+SAME_PLACE_MM = 0.02
+MIN_POSITIONS = 3  # of a series
 
 
 def by_position(slices: Sequence[Slice]) -> list[list[Slice]]:
@@ -25,7 +26,7 @@ def by_position(slices: Sequence[Slice]) -> list[list[Slice]]:
     places: list[list[Slice]] = []
     last_mm = -np.inf
     for index in np.argsort(heights_mm, kind="stable"):
-        if heights_mm[index] - last_mm > _SAME_PLACE_MM:
+        if heights_mm[index] - last_mm > SAME_PLACE_MM:
             places.append([])
             last_mm = heights_mm[index]
         places[-1].append(slices[index])
@@ -57,7 +58,9 @@ def load_series(places: list[list[Slice]], number: int | None, description: str)
         "dicom",
         modality,
         (*warnings, *_cautions(first), *grid.warnings),
-        dicom=DicomSource(sources, first.file.shape, resampled, number, description),
+        dicom=DicomSource(
+            sources, first.file.shape, resampled, number, description, *_meaning(first)
+        ),
     )
 
 
@@ -89,6 +92,15 @@ def _decode(
     if any(padded):
         warnings.append("Padding outside the field of view was set to air.")
     return voxels, warnings
+
+
+def _meaning(image: Slice) -> tuple[str, str]:
+    """Its image type, and the unit of its values."""
+    header = image.header
+    groups = [image.groups or header, *tags.items(header, "SharedFunctionalGroupsSequence")]
+    rescales = (one for g in groups for one in tags.items(g, "PixelValueTransformationSequence"))
+    units = (tags.code(place, "RescaleType") for place in (*rescales, header))
+    return tags.code(header, "ImageType"), next(filter(None, units), "")[:16]
 
 
 def _cautions(image: Slice) -> list[str]:

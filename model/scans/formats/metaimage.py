@@ -7,17 +7,23 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from model.errors import Refused
 from model.scans.files.compression import open_zlib
 from model.scans.files.entry import Entry
-from model.scans.formats.image import ImageFile, check_sizes, companion
+from model.scans.formats.image import ImageFile, check_sizes, companion, no_orientation
 from model.scans.limits import MAX_HEADER_BYTES
 
 _TYPES = {
     **{"CHAR": "i1", "SHORT": "i2", "INT": "i4", "LONG": "i4", "LONG_LONG": "i8"},
     **{"UCHAR": "u1", "USHORT": "u2", "UINT": "u4", "ULONG": "u4", "ULONG_LONG": "u8"},
     **{"FLOAT": "f4", "DOUBLE": "f8"},
+}
+# A letter names the side that its axis starts from, so RAI is what DICOM calls LPS.
+_RUNS_FROM = {
+    **{"R": (1, 0, 0), "A": (0, 1, 0), "I": (0, 0, 1)},
+    **{"L": (-1, 0, 0), "P": (0, -1, 0), "S": (0, 0, -1)},
 }
 _SYNONYMS = {
     "Origin": "Offset",
@@ -48,12 +54,12 @@ def parse(entry: Entry, entries: Sequence[Entry]) -> ImageFile:
         offset = 0
 
     axes = len(sizes)
-    directions = numbers("TransformMatrix", np.eye(axes)).reshape(axes, axes).T
-    spacing = numbers("ElementSpacing", numbers("ElementSize", np.ones(axes)))
+    spacing = numbers("ElementSpacing", numbers("ElementSize", None))
+    if spacing is None:
+        raise Refused("The MetaImage's header gives no ElementSpacing, so nothing can be measured.")
     affine = np.eye(4)
-    affine[:3, :3] = directions[:3, :3] * spacing[:3]
+    affine[:3, :3] = _directions(fields, axes) * spacing[:3]
     affine[:3, 3] = numbers("Offset", np.zeros(axes))[:3]
-    assumed = "The header gives no orientation; it was taken to be LPS, as ITK does."
     byte_order = ">" if flag("BinaryDataByteOrderMSB") else "<"
     return ImageFile(
         "metaimage",
@@ -64,8 +70,22 @@ def parse(entry: Entry, entries: Sequence[Entry]) -> ImageFile:
         int(fields.get("HeaderSize", 0)) or offset,
         open_zlib if flag("CompressedData") else nullcontext,
         spatial_axes=(1, 2, 3),
-        warnings=() if "TransformMatrix" in fields else (assumed,),
     )
+
+
+def _directions(fields: dict[str, str], axes: int) -> NDArray[np.float64]:
+    """From the matrix, else from the letters. Some writers leave the matrix at its default."""
+    letters = fields.get("AnatomicalOrientation", "").upper()[:3]
+    lettered = np.array([_RUNS_FROM.get(letter, (0, 0, 0)) for letter in letters.ljust(3)], float).T
+    has_letters = bool(np.linalg.det(lettered))
+    if "TransformMatrix" not in fields:
+        if not has_letters:
+            raise no_orientation("it has no TransformMatrix or AnatomicalOrientation")
+        return lettered
+    matrix = np.array(fields["TransformMatrix"].split(), float).reshape(axes, axes).T[:3, :3]
+    if has_letters and letters != "RAI" and np.array_equal(matrix, np.eye(3)):
+        raise no_orientation(f"its TransformMatrix says RAI, its AnatomicalOrientation {letters}")
+    return matrix
 
 
 def _fields(entry: Entry) -> tuple[dict[str, str], int]:

@@ -81,7 +81,9 @@ def fill_cache(
 
 
 def _read_image(case: Case, meaning: Meaning, series: str | None, modality: str | None) -> Scan:
-    return read_scan(case.images, series=series, channels=meaning.channels, modality=modality)
+    return read_scan(
+        case.images, series=series, channels=meaning.channels, modality=modality, in_order=True
+    )
 
 
 def _read_label(case: Case, meaning: Meaning, scan: Scan | None) -> Volume:

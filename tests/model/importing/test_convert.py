@@ -1,3 +1,6 @@
+import json
+
+import numpy as np
 import pytest
 import torch
 
@@ -6,6 +9,9 @@ from model.folder import find_model
 from model.importing.convert import import_checkpoint
 from model.inference.recipe import CtNormalisation, Recipe, ZScore
 from model.loading import load_network
+from model.report.measure import measure
+from model.scans.scan import Scan
+from model.scans.volume import Volume
 from tests.model.importing.files import network, plans, weights, write_checkpoint, write_pickle
 
 CT = CtNormalisation(300, 150, -20, 700)
@@ -57,6 +63,13 @@ def test_acdc_without_plans_is_marked_approximate(tmp_path):
     card = import_checkpoint(write_checkpoint(tmp_path, weights("acdc")), "acdc", tmp_path / "out")
     assert card.recipe.spacing_mm == (6.35, 1.52, 1.52)
     assert "approximate" in card.description
+
+    stored = card.model_dump(mode="json", exclude={"warnings"}) | {"format": 1}
+    for text in (card.model_dump_json(), json.dumps(stored)):
+        (tmp_path / "out/model.json").write_text(text)
+        volume = Volume(np.ones((4, 4, 4), np.uint8), np.eye(4))
+        report = measure(volume, Scan((volume,)), find_model(tmp_path / "out"))
+        assert "approximate spacing" in report.warnings[0]
 
 
 @pytest.fixture(scope="module")
