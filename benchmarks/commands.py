@@ -12,11 +12,11 @@ import SimpleITK as sitk
 from pydicom import uid
 from skimage.measure import block_reduce
 
-from app.cohort.discover import find_cases
 from benchmarks.data import large_ct
 from benchmarks.files import write_series
 from benchmarks.table import Row, timed
 from model.card import CAROTID_LABELS
+from model.cases.find import find_cases
 from model.report import preview
 from model.report.measure import remeasure
 from model.report.schema import MASK_FILE, REPORT_FILE, ModelSummary, Report
@@ -50,10 +50,10 @@ def _finding(root: Path) -> Iterator[Row]:
         (root / str(study)).mkdir()
         for file in first.iterdir():
             os.link(file, root / str(study) / file.name)
-    assert len(find_cases([root], Path("out"))) == STUDIES
+    assert len(find_cases([root])) == STUDIES
     yield Row(
         f"find {STUDIES} studies of {SLICES} slices",
-        timed(lambda: find_cases([root], Path("out"))),
+        timed(lambda: find_cases([root])),
         timed(lambda: [sitk.ImageSeriesReader.GetGDCMSeriesIDs(str(p)) for p in root.iterdir()], 1),
         "SimpleITK's series scan",
     )

@@ -9,7 +9,7 @@ from model.errors import Refused
 
 
 @contextmanager
-def refusing_invalid(what: object) -> Iterator[None]:
+def refusing_invalid(what: object, remedy: str = "") -> Iterator[None]:
     """Whatever else is wrong with a file of a later `format` is only to be expected."""
     try:
         yield
@@ -18,4 +18,5 @@ def refusing_invalid(what: object) -> Iterator[None]:
         if any(problem["loc"][-1:] == ("format",) for problem in problems):
             raise Refused(f"{what} needs a newer release of bisegmamba.") from error
         where = ".".join(map(str, problems[0]["loc"])) or "its contents"
-        raise Refused(f"{what} is not valid in {where}: {problems[0]['msg']}.") from error
+        cause = "; ".join(filter(None, (problems[0]["msg"], remedy)))
+        raise Refused(f"{what} is not valid in {where}: {cause}.") from error

@@ -124,15 +124,28 @@ async def receive(
             await to_thread.run_sync(parser.write, batch, limiter=_WRITERS)
     except (FormParserError, ClientDisconnect):
         upload.is_whole = False
-    except TimeoutError:
-        message = f"Nothing more of the upload came for {timeout_s:g} s."
-        raise ApiError(408, "upload_stalled", message) from None
     finally:
         upload.on_part_end()
     if not upload.is_whole:
         raise ApiError(400, "broken_upload", "The multipart body is cut short or malformed.")
     if not upload.names:
         raise Refused("The form has no 'file'; with curl, add -F file=@scan.nii.gz.")
+
+
+async def receive_whole(request: Request, max_bytes: int, timeout_s: float) -> bytearray:
+    """A body that is kept in memory."""
+    body = bytearray()
+    try:
+        async for batch in _batches(request, timeout_s):
+            body += batch
+            if len(body) > max_bytes:
+                message = (
+                    f"The body may be {max_bytes >> 20} MiB at most; list fewer files at once."
+                )
+                raise ApiError(413, "too_large", message)
+    except ClientDisconnect:
+        raise ApiError(400, "broken_upload", "The body is cut short.") from None
+    return body
 
 
 async def receive_choices(request: Request) -> dict[str, str]:
@@ -149,8 +162,12 @@ async def _batches(request: Request, timeout_s: float) -> AsyncIterator[bytes]:
     chunks, size = [], 0
     stream = request.stream()
     while True:
-        async with asyncio.timeout(timeout_s):
-            chunk = await anext(stream)
+        try:
+            async with asyncio.timeout(timeout_s):
+                chunk = await anext(stream)
+        except TimeoutError:
+            message = f"Nothing more of the upload came for {timeout_s:g} s."
+            raise ApiError(408, "upload_stalled", message) from None
         chunks.append(chunk)
         size += len(chunk)
         if size >= BATCH_BYTES or not chunk:

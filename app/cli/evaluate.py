@@ -31,7 +31,7 @@ def evaluate(
 
     Gives Dice, HD95 and volume error for each case and label.
     """
-    from app.cohort.listing import read_list
+    from model.cases.lists import read_list
     from model.console import bar
     from model.folder import find_model
     from model.train.evaluate.folders import evaluate_folders

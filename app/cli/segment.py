@@ -64,7 +64,6 @@ def segment(
     """Segment and measure a scan or a cohort. A rerun skips what is done."""
     from app.cli.watch import run_and_show
     from app.cohort.backend import Backend
-    from app.cohort.discover import find_cases
     from app.cohort.driver import Cohort
 
     exports = get_args(Format) if "all" in (export or ()) else export or ()
@@ -79,5 +78,4 @@ def segment(
         from app.cohort.local import Local
 
         backend = Local(model, models_dir, device, scan_backend, exhaustive)
-    cases = find_cases(scans, out, backend.model.channels, series)
-    run_and_show(Cohort(out, backend, exports, overwrite), cases)
+    run_and_show(Cohort(out, backend, exports, overwrite), scans, series)

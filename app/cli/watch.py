@@ -1,20 +1,26 @@
 """Shows a cohort as it runs: bars for the cases under way, and a line for each that ends."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from rich.progress import TaskID
 
-from app.cohort.case import Case
 from app.cohort.driver import Cohort
 from app.cohort.faults import printable
-from app.cohort.outcome import Outcome
+from app.cohort.record import Outcome, holds_results
+from model.cases.case import Case
+from model.cases.find import find_cases
 from model.console import bars
-from model.errors import Refused
+from model.errors import Refused, listed
 from model.report.table import TABLE_FILE
 
 
-def run_and_show(cohort: Cohort, cases: list[Case]) -> None:
+def run_and_show(cohort: Cohort, paths: list[Path], series: str | None) -> None:
     """Raises Refused at the end if any case failed."""
+    channels = cohort.backend.model.channels
+    cases = find_cases(
+        paths, channels, series, skip=holds_results, out=cohort.out, on_masks=_say_masks
+    )
     several = len(cases) > 1
     progress = bars()
     whole = progress.add_task("Cohort", total=len(cases), note="", visible=several)
@@ -36,7 +42,9 @@ def run_and_show(cohort: Cohort, cases: list[Case]) -> None:
     if cohort.backend.model.synthetic:
         print(f"{cohort.backend.model.name} learnt from synthetic scans alone: check its masks.")
     with progress:
-        outcomes = replace(cohort, on_progress=on_progress, on_outcome=on_outcome).run(cases)
+        outcomes = replace(
+            cohort, on_progress=on_progress, on_outcome=on_outcome, on_table_kept=_say_kept
+        ).run(cases)
 
     table = cohort.out / TABLE_FILE
     errors = [outcome.error for outcome in outcomes if outcome.error]
@@ -45,6 +53,15 @@ def run_and_show(cohort: Cohort, cases: list[Case]) -> None:
     if errors:
         raise Refused(errors[0])
     print(f"The table is in {table}")
+
+
+def _say_masks(masks: list[Path]) -> None:
+    names = listed([mask.name for mask in masks])
+    print(printable(f"Passed over {len(masks)} file(s) named as masks: {names}"))
+
+
+def _say_kept(table: Path) -> None:
+    print(printable(f"{TABLE_FILE} was not as a run had left it, so it is kept as {table}"))
 
 
 def _lines(outcome: Outcome) -> list[str]:

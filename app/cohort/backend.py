@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from app.cohort.case import Case
+from model.cases.case import Case
 from model.scans.scan import Scan
 
 Progress = Callable[[str, float], None]  # stage and overall fraction; it may raise to cancel

@@ -12,16 +12,23 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
+from app.cohort.assign import assign_folders
 from app.cohort.backend import Backend
-from app.cohort.case import Case
-from app.cohort.failures import load_failures, not_retried, save_failures
+from app.cohort.contents import Contents
 from app.cohort.faults import Stopped, describe_os_error
-from app.cohort.folder import edited_mask, is_whole, other_input, publish, reopen
-from app.cohort.outcome import Outcome, write_table
-from app.cohort.record import Record, assign_folders, load_records
+from app.cohort.folder import accept_resaved, edited_mask, is_whole, other_input, publish, reopen
+from app.cohort.record import (
+    Outcome,
+    Record,
+    load_failures,
+    load_records,
+    not_retried,
+    save_failures,
+)
+from app.cohort.table import write_table
+from model.cases.case import Case
 from model.errors import Refused
 from model.report.schema import REPORT_FILE
-from model.report.table import TABLE_FILE
 from model.results.saved import read_report
 
 _DRAFT = ".bisegmamba-draft-"
@@ -37,6 +44,7 @@ class Cohort:
     overwrite: bool = False
     on_progress: Callable[[Case, str, float], None] = lambda *_: None
     on_outcome: Callable[[Outcome], None] = lambda _: None
+    on_table_kept: Callable[[Path], None] = lambda _: None  # the user's own, under its new name
     _stop: threading.Event = field(default_factory=threading.Event, init=False)
 
     def run(self, cases: list[Case]) -> list[Outcome]:
@@ -83,9 +91,9 @@ class Cohort:
         save_failures(filter(None, rows.values()), self.out)
         for folder, record in load_records(self.out).items():
             if not rows.get(folder) and (is_whole(folder) or record.edit):
-                rows[folder] = _attempt(folder, record.case, partial(reopen, folder, record))
-        if any(rows.values()):
-            write_table([row for row in rows.values() if row], self.out / TABLE_FILE)
+                rows[folder] = _attempt(folder, record.case, partial(_recall, folder, record))
+        if any(rows.values()) and (kept := write_table([*filter(None, rows.values())], self.out)):
+            self.on_table_kept(kept)
 
     def _check_weights(self, records: dict[Path, Record]) -> None:
         """Refuses before any work, rather than leave a table that mixes two models unasked."""
@@ -100,7 +108,7 @@ class Cohort:
             return (
                 is_whole(folder)
                 and read_report(folder / REPORT_FILE).model.sha256 != self.backend.model.sha256
-                and not edited_mask(folder, record)
+                and not edited_mask(folder, accept_resaved(folder, record))
             )
         except Refused:  # it becomes that case's failure
             return False
@@ -108,17 +116,18 @@ class Cohort:
     def _process(self, folder: Path, case: Case, records: dict[Path, Record]) -> Outcome:
         if not case.sources:
             raise Refused(f"Its row in {case.path.name} has no path.")
-        record = records.get(folder)
-        if record is None or self._must_redo(folder, case, record):
+        record = accept_resaved(folder, records[folder]) if folder in records else None
+        now = Contents(case)
+        if record is None or self._must_redo(folder, now, record):
             return self._segment(folder, case, record)
         case = replace(case, series=case.series or record.case.series)
-        if (record.case, record.stamp) != (case, case.stamp):
-            record = replace(record, case=case, stamp=case.stamp)
-            record.save(folder)
-        return reopen(folder, record, self.exports)
+        updated = record.replace(case=case, stamp=now.stamp, first_file=now.files[0].path)
+        if updated != record:
+            updated.save(folder)
+        return reopen(folder, updated, self.exports)
 
-    def _must_redo(self, folder: Path, case: Case, record: Record) -> bool:
-        change = other_input(folder, record, case)
+    def _must_redo(self, folder: Path, now: Contents, record: Record) -> bool:
+        change = other_input(folder, record, now)
         if edited_mask(folder, record):
             if change:
                 raise Refused(f"The mask in {folder} was edited, so it is kept, but {change}.")
@@ -140,9 +149,13 @@ class Cohort:
             scan = self.backend.segment(case, draft, progress)
             if record and edited_mask(folder, record):
                 raise Refused(f"The mask in {folder} was edited during this run, so it is kept.")
-            record = publish(draft, folder, case)
+            record = publish(draft, folder, Contents(case))
         progress("write", 1)
         return replace(reopen(folder, record, self.exports, scan), segmented=True)
+
+
+def _recall(folder: Path, record: Record) -> Outcome:
+    return reopen(folder, accept_resaved(folder, record))
 
 
 def _attempt(folder: Path, case: Case, work: Callable[[], Outcome]) -> Outcome:

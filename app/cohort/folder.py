@@ -1,24 +1,21 @@
 """One case's result folder over many runs: what is done, what was edited, what may be replaced."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
-from app.cohort.case import Case, file_sha256
-from app.cohort.outcome import Outcome
-from app.cohort.record import Record
-from model.atomic import replacing
+from app.cohort.contents import Contents, file_sha256
+from app.cohort.record import Outcome, Record
 from model.errors import Refused
 from model.report.carotid.schema import DEFINITIONS
-from model.report.measure import remeasure
-from model.report.schema import MASK_FILE, REPORT_FILE, Report
+from model.report.schema import MASK_FILE, REPORT_FILE
+from model.results import revisions
 from model.results.exports import EXPORTS, available, write_export
-from model.results.saved import SavedResult, read_report
+from model.results.revisions import SEG_NRRD_FILE
+from model.results.saved import PREDICTED_MASK_FILE, SavedResult, read_report
 from model.scans.scan import Scan
 
-PREDICTED_REPORT_FILE = "report.predicted.json"
-EARLIER_REPORT_FILE = "report.definitions-{}.json"
-SEG_NRRD_FILE = EXPORTS["seg_nrrd"].filename
+# Each mask that a user may edit, and those that it may have been made from.
+_ORIGINALS = {MASK_FILE: [PREDICTED_MASK_FILE], SEG_NRRD_FILE: [MASK_FILE, PREDICTED_MASK_FILE]}
 _NOT_MEASURED_AGAIN = (
     "These values follow version {} of the carotid definitions, not today's version {}: the scan"
     " has moved or changed, so its mask could not be measured again."
@@ -27,42 +24,62 @@ _NOT_MEASURED_AGAIN = (
 
 def edited_mask(folder: Path, record: Record) -> str | None:
     """The mask file, if any, that is no longer as it was written."""
-    edited = [
-        name
-        for name in (MASK_FILE, SEG_NRRD_FILE)
-        if (folder / name).exists() and file_sha256(folder / name) != record.written.get(name)
-    ]
+    edited = list(_changed_masks(folder, record))
     if len(edited) > 1:
         raise Refused(f"Both {' and '.join(edited)} in {folder} were edited; move one away.")
     return edited[0] if edited else None
+
+
+def accept_resaved(folder: Path, record: Record) -> Record:
+    """A mask that was saved again with the same labels counts as the one that was written."""
+    changed = _changed_masks(folder, record) if (folder / REPORT_FILE).exists() else {}
+    for name, sha256 in changed.items():
+        if sha256 != record.edit:
+            report = read_report(folder / REPORT_FILE)
+            originals = filter(Path.exists, (folder / each for each in _ORIGINALS[name]))
+            if any(revisions.same_labels(folder / name, each, report) for each in originals):
+                record = record.replace(written=record.written | {name: sha256})
+                record.save(folder)
+    return record
+
+
+def _changed_masks(folder: Path, record: Record) -> dict[str, str]:
+    now = {name: file_sha256(folder / name) for name in _ORIGINALS if (folder / name).exists()}
+    return {name: sha256 for name, sha256 in now.items() if sha256 != record.written.get(name)}
 
 
 def is_whole(folder: Path) -> bool:
     return (folder / MASK_FILE).exists() and (folder / REPORT_FILE).exists()
 
 
-def other_input(folder: Path, record: Record, case: Case) -> str | None:
+def other_input(folder: Path, record: Record, now: Contents) -> str | None:
     """How the scan differs from the one that was segmented, if it does."""
-    if record.stamp != case.stamp and record.digest != case.digest:
+    if record.stamp != now.stamp and record.digest != now.digest:
         return "the scan's files have changed"
-    if case.series not in (None, record.case.series) and (folder / REPORT_FILE).exists():
+    if now.case.series not in (None, record.case.series) and (folder / REPORT_FILE).exists():
         # Another rule may well pick the same series.
-        result = SavedResult(folder, case.sources, case.series)
-        before, now = result.report.scan, result.scan.describe()
-        if any(now[key] != before[key] for key in ("series", "affine_lps_mm", "value_range")):
+        result = SavedResult(folder, now.case.sources, now.case.series)
+        before, after = result.report.scan, result.scan.describe()
+        if any(after[key] != before[key] for key in ("series", "affine_lps_mm", "value_range")):
             return "another series is asked for"
     return None
 
 
-def publish(draft: Path, folder: Path, case: Case) -> Record:
+def publish(draft: Path, folder: Path, scan: Contents) -> Record:
     """Moves a new result in. The mask goes first and comes last, so a crash leaves work to redo."""
-    record = Record(case, case.stamp, case.digest, {MASK_FILE: file_sha256(draft / MASK_FILE)})
+    record = Record(
+        case=scan.case,
+        stamp=scan.stamp,
+        digest=scan.digest,
+        written={MASK_FILE: file_sha256(draft / MASK_FILE)},
+        first_file=scan.files[0].path,
+    )
+    revisions.keep_prediction(draft)
     if not folder.exists():
         record.save(draft)
         draft.rename(folder)
         return record
-    _remove(folder, [MASK_FILE, PREDICTED_REPORT_FILE, *(e.filename for e in EXPORTS.values())])
-    _remove(folder, [file.name for file in folder.glob(EARLIER_REPORT_FILE.format("*"))])
+    revisions.clear(folder)
     record.save(folder)
     for file in sorted(draft.iterdir(), key=lambda file: file.name == MASK_FILE):
         file.replace(folder / file.name)
@@ -74,81 +91,33 @@ def reopen(
 ) -> Outcome:
     """Makes the report and the exports describe the mask, which a user may have edited."""
     case, edited = record.case, edited_mask(folder, record)
+    if edited != MASK_FILE and (folder / MASK_FILE).exists():
+        revisions.keep_prediction(folder)
     result = SavedResult(folder, case.sources, case.series, edited)
     if scan:
         result.scan = scan
     wanted = set(exports)
     edit = file_sha256(folder / edited) if edited else None
     if edit != record.edit:
-        _report_again(result)
-        wanted |= _remove_exports(folder, keep=edited)
-        record = replace(record, edit=edit)
+        wanted |= revisions.revise(result)
+        record = record.replace(edit=edit)
         record.save(folder)
-    if (carotid := result.report.carotid) and carotid.definitions != DEFINITIONS:
+    if (earlier := revisions.earlier_definitions(result.report)) is not None:
         if _still_has_scan(folder, record):
-            _copy(folder / REPORT_FILE, folder / EARLIER_REPORT_FILE.format(carotid.definitions))
-            wanted |= _remove_exports(folder, keep=SEG_NRRD_FILE)
-            (_report_again if edited else _measure_prediction_again)(result)
+            wanted |= revisions.update_definitions(result)
         else:
-            note = _NOT_MEASURED_AGAIN.format(carotid.definitions, DEFINITIONS)
-            result.report.warnings.append(note)
+            result.report.warnings.append(_NOT_MEASURED_AGAIN.format(earlier, DEFINITIONS))
     for name in available(result.report):
         if name in wanted and not (folder / EXPORTS[name].filename).exists():
             file = write_export(name, result)
             if file.name == SEG_NRRD_FILE:
-                record = replace(record, written=record.written | {file.name: file_sha256(file)})
+                record = record.replace(written=record.written | {file.name: file_sha256(file)})
                 record.save(folder)
     return Outcome(case, folder, result.report, edited=bool(edited))
 
 
-def _report_again(result: SavedResult) -> None:
-    predicted = result.folder / PREDICTED_REPORT_FILE
-    if not predicted.exists():
-        _copy(result.folder / REPORT_FILE, predicted)
-    report = read_report(predicted)
-    if result.edited_mask:
-        report = remeasure(report, result.mask, result.scan)
-        report.warnings.append(f"These values are those of {result.edited_mask} as it was edited.")
-    _save_report(result, report)
-
-
 def _still_has_scan(folder: Path, record: Record) -> bool:
     try:
-        return not other_input(folder, record, record.case)
+        return not other_input(folder, record, Contents(record.case))
     except (Refused, OSError):
         return False
-
-
-def _measure_prediction_again(result: SavedResult) -> None:
-    """The mask is the same, so what only the network could say of it still holds."""
-    before = result.report
-    kept = ("volume_ranges_ml", "uncertainty_score", "seconds")
-    report = remeasure(before, result.mask, result.scan)
-    _save_report(result, report.model_copy(update={name: getattr(before, name) for name in kept}))
-
-
-def _save_report(result: SavedResult, report: Report) -> None:
-    with replacing(result.folder / REPORT_FILE) as draft:
-        draft.write_text(report.model_dump_json(indent=2), encoding="utf-8")
-    result.report = report
-
-
-def _copy(source: Path, target: Path) -> None:
-    with replacing(target) as draft:
-        draft.write_bytes(source.read_bytes())
-
-
-def _remove_exports(folder: Path, keep: str | None) -> set[str]:
-    """Returns the names of those that were there."""
-    stale = {
-        name: kind.filename
-        for name, kind in EXPORTS.items()
-        if kind.filename != keep and (folder / kind.filename).exists()
-    }
-    _remove(folder, stale.values())
-    return set(stale)
-
-
-def _remove(folder: Path, names: Iterable[str]) -> None:
-    for name in names:
-        (folder / name).unlink(missing_ok=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from app.cohort.backend import Model, Progress
-from app.cohort.case import Case
 from app.cohort.faults import Stopped
+from model.cases.case import Case
 from model.errors import Refused
 from model.folder import default_model, find_model
 from model.kernels import ScanBackend

@@ -1,109 +1,124 @@
-"""`case.json`: which scan a result folder belongs to, and what its masks were when written."""
+"""What a run remembers: each result folder's `case.json`, and the cohort's `failures.json`."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field, replace
-from itertools import count
-from operator import eq
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Literal, Self
 
-from app.cohort.case import Case
+from pydantic import BaseModel, ConfigDict
+
 from model.atomic import replacing
+from model.cases.case import Case
 from model.errors import Refused
-from model.report.table import TABLE_FILE
+from model.report.schema import Report
+from model.schemas import refusing_invalid
 
 RECORD_FILE = "case.json"
 FAILURES_FILE = "failures.json"
-FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Record:
+class Outcome:
+    """How a case ended: with a report or an error."""
+
+    case: Case
+    folder: Path
+    report: Report | None = None
+    error: str | None = None
+    edited: bool = False
+    segmented: bool = False  # in this run
+
+
+class Stored(BaseModel):
+    """It goes through `json`, which unlike pydantic keeps a file name that is not valid Unicode."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal[1] = 1
+
+    @classmethod
+    def load(cls, file: Path, remedy: str) -> Self:
+        try:
+            with refusing_invalid(file, remedy):
+                return cls.model_validate(json.loads(file.read_bytes()))
+        except ValueError as error:
+            raise Refused(f"{file} is damaged; {remedy}.") from error
+
+    def write(self, file: Path) -> None:
+        with replacing(file) as draft:
+            draft.write_text(json.dumps(self.model_dump(), indent=2, default=str))
+
+    def replace(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Record(Stored):
+    """Which scan a result folder belongs to, and what its masks were when written."""
+
     case: Case
     stamp: str  # of the scan's file sizes and times, which spares reading it on a rerun
     digest: str  # of its content
-    written: dict[str, str] = field(default_factory=dict)  # mask file to SHA-256
+    written: dict[str, str] = {}  # mask file to SHA-256
     edit: str | None = None  # SHA-256 of the edited mask that report.json describes
+    first_file: Path | None = None  # of the scan, which tells it from a copy
 
     def save(self, folder: Path) -> None:
-        save_fields(asdict(self), folder / RECORD_FILE)
+        self.write(folder / RECORD_FILE)
 
 
-def save_fields(fields: dict[str, Any], file: Path) -> None:
-    with replacing(file) as draft:
-        draft.write_text(json.dumps({"format": FORMAT} | fields, indent=2, default=str))
+class _Failure(BaseModel):
+    case: Case
+    folder: str
+    error: str
 
 
-@contextmanager
-def opened(file: Path, remedy: str) -> Iterator[dict[str, Any]]:
-    """What `save_fields` saved. A field that the block finds wanting is damage too."""
-    try:
-        fields = json.loads(file.read_bytes())
-        if fields.pop("format") != FORMAT:
-            raise Refused(f"{file} needs a newer release of bisegmamba.")
-        yield fields
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise Refused(f"{file} is damaged; {remedy}.") from error
+class _Failures(Stored):
+    """The scans that failed, so that a run on other scans keeps their rows."""
+
+    failures: list[_Failure]
 
 
-def case_from(fields: dict[str, Any]) -> Case:
-    path, sources = Path(fields.pop("path")), tuple(map(Path, fields.pop("sources")))
-    return Case(path=path, sources=sources, **fields)
+def holds_results(folder: Path) -> bool:
+    return os.path.exists(folder / RECORD_FILE)  # noqa: PTH110 (it never raises)
 
 
 def load_records(out: Path) -> dict[Path, Record]:
     """By result folder."""
-    return {file.parent: _load(file) for file in sorted(out.glob(f"[!.]*/{RECORD_FILE}"))}
+    remedy = "move its folder away to segment that scan again"
+    files = sorted(out.glob(f"[!.]*/{RECORD_FILE}"))
+    return {file.parent: Record.load(file, remedy) for file in files}
 
 
-def _load(file: Path) -> Record:
-    with opened(file, remedy="move its folder away to segment that scan again") as fields:
-        return Record(case_from(fields.pop("case")), **fields)
+def load_failures(out: Path) -> list[Outcome]:
+    """Without those whose scan is gone, unless a list named it."""
+    if not (out / FAILURES_FILE).exists():
+        return []
+    return [
+        Outcome(one.case, out / one.folder, error=one.error)
+        for one in _Failures.load(out / FAILURES_FILE, remedy="delete it").failures
+        if one.case.id_given or any(map(Path.exists, one.case.sources))
+    ]
 
 
-def assign_folders(
-    cases: list[Case], out: Path, records: dict[Path, Record], reserved: Iterable[Path]
-) -> dict[Path, Case]:
-    """Each case gets the folder it had in an earlier run, or one that nothing else has."""
-    unclaimed = dict(records)
-    by_identity = {record.case.identity: folder for folder, record in records.items()}
-    had = {case: by_identity[case.identity] for case in cases if case.identity in by_identity}
-    for folder in had.values():
-        del unclaimed[folder]
-
-    # File systems that ignore case must not merge two folders either.
-    taken = {TABLE_FILE, FAILURES_FILE}
-    taken |= {path.name.casefold() for path in (*out.iterdir(), *reserved)}
-    assigned = {}
-    for case in cases:
-        if case in had:
-            assigned[had[case]] = replace(case, id=records[had[case]].case.id)
-        elif moved := _moved_from(case, unclaimed):
-            del unclaimed[moved]
-            assigned[moved] = case
-        else:
-            name = re.sub(r"[^\w.+ -]", "_", case.id)[:60].strip(". ") or "scan"
-            suffixes = (f"-{n}" if n > 1 else "" for n in count(1))
-            suffix = next(s for s in suffixes if (name + s).casefold() not in taken)
-            taken.add((name + suffix).casefold())
-            assigned[out / (name + suffix)] = (
-                case if case.id_given else replace(case, id=case.id + suffix)
-            )
-    return assigned
+def save_failures(outcomes: Iterable[Outcome], out: Path) -> None:
+    failures = [
+        _Failure(case=one.case, folder=one.folder.name, error=one.error)
+        for one in outcomes
+        if one.error
+    ]
+    if failures:
+        _Failures(failures=failures).write(out / FAILURES_FILE)
+    else:
+        (out / FAILURES_FILE).unlink(missing_ok=True)
 
 
-def _moved_from(case: Case, records: dict[Path, Record]) -> Path | None:
-    """The result for the same files, from before they were moved, listed or gained neighbours."""
-    for folder, record in records.items():
-        before = record.case
-        nested = all(map(eq, before.path.parts, case.path.parts))
-        same_series = before.series == case.series or None in (before.series, case.series)
-        both_listed = before.id_given and case.id_given
-        related = before.id == case.id or (nested and same_series and not both_listed)
-        with suppress(Refused, OSError):  # it cannot be read, which its turn will show
-            if related and record.digest == case.digest:
-                return folder
-    return None
+def not_retried(failures: list[Outcome], cases: Collection[Case]) -> list[Outcome]:
+    """A scan may come back under another id, or as one of the folders that it held."""
+    tried = {case.identity for case in cases}
+    tried |= {path for case in cases for path in (case.path, *case.path.parents)}
+    unlisted = {case.path for case in cases if not case.id_given}
+    return [
+        one for one in failures if one.case.identity not in tried and one.case.path not in unlisted
+    ]

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from app.cohort.backend import Model, Progress
-from app.cohort.case import Case, text_sha256
 from app.cohort.client import Client, Upload
+from app.cohort.contents import Contents, text_sha256
 from app.cohort.faults import Stopped
+from model.cases.case import Case
 from model.errors import Refused
 from model.report.schema import SAVED_FILES
 
@@ -54,7 +55,8 @@ class Remote:
     def _submission(self, case: Case, progress: Progress) -> dict[str, Any]:
         """The same files, series and weights give the same key, and so never a second job."""
         progress("upload", 0)
-        files = case.files()
+        contents = Contents(case)
+        files = contents.files
         if not files:
             raise Refused(f"{case.path} is empty.")
         total_bytes, sent_bytes = sum(file.path.stat().st_size for file in files) or 1, 0
@@ -72,6 +74,6 @@ class Remote:
             ],
             "data": {"model": self.model.name, "series": case.series or ""},
             "headers": {
-                "Idempotency-Key": text_sha256([self.model, case.series, case.digest, names])
+                "Idempotency-Key": text_sha256([self.model, case.series, contents.digest, names])
             },
         }

@@ -12,6 +12,9 @@ from model.scans.scan import Scan, ScanFile
 from model.scans.volume import Volume
 from model.schemas import refusing_invalid
 
+# A copy of the mask that is never edited. It is hidden, so that nobody opens the wrong one.
+PREDICTED_MASK_FILE = ".mask.predicted.nii.gz"
+
 
 @dataclass
 class SavedResult:
@@ -36,7 +39,9 @@ class SavedResult:
     @cached_property
     def mask(self) -> Volume:
         if self.edited_mask is None:
-            return read_labels(self.folder / MASK_FILE)
+            copy = self.folder / PREDICTED_MASK_FILE  # the other may have been saved again
+            path = copy if copy.exists() else self.folder / MASK_FILE
+            return read_labels(path, names=self.report.model.labels)
         # The tool that edited it may have cropped or turned it.
         path = self.folder / self.edited_mask
         return read_labels(path, self.scan.volume, self.report.model.labels)

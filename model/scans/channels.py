@@ -5,14 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from model.cases.names import channel_in, places_of, scan_stem, without_channel
 from model.errors import Refused
-from model.scans.names import scan_stem
 from model.scans.regrid import same_grid
 from model.scans.scan import Scan
 from model.scans.series import Candidate, choose, several_patients
-
-# BraTS renamed its sequences in 2023, and both sets of names are in use.
-_SYNONYMS = ({"t1", "t1n", "t1w"}, {"t1c", "t1ce", "t1gd"}, {"t2", "t2w"}, {"t2f", "flair"})
 
 
 def read_channels(
@@ -50,14 +47,6 @@ def read_channels(
     return replace(scans[0], volumes=tuple(volumes), warnings=warnings)
 
 
-def places_of(names: Sequence[str], given: Sequence[str]) -> list[int] | None:
-    """Where each channel is among the `given` names, if those name every channel once."""
-    meant = [channel_in(name, names) for name in given]
-    if len(meant) != len(names) or set(meant) != set(names):
-        return None
-    return [meant.index(name) for name in names]
-
-
 def _from_one_file(scan: Scan, names: Sequence[str], places: Sequence[int] | None) -> Scan:
     if len(scan.volumes) != len(names):
         raise _unmatched(names)
@@ -87,36 +76,6 @@ def _several_cases(chosen: Sequence[Candidate], names: Sequence[str]) -> bool:
     stems = (scan_stem(Path(file)).casefold() for file in files)
     cases = (without_channel(stem, names) or "" for stem in stems)
     return len({case for case in cases if re.search(r"[^\W\d_].*\d", case)}) > 1
-
-
-def without_channel(name: str, channels: Sequence[str]) -> str | None:
-    """What a file's stem says of its case; None if it tells no channel."""
-    rest = re.sub(r"_00\d\d$", "", name)
-    if channel := channel_in(rest, channels):
-        own_words = re.findall(r"[^\W_]+", channel.casefold())
-        parts = re.findall(r"([\W_]*)([^\W_]+)", rest)
-        rest = "".join(
-            gap + word
-            for gap, word in parts
-            if word.casefold() not in own_words and not channel_in(word, channels)
-        )
-    return None if rest == name else rest.strip("_-. ")
-
-
-def channel_in(description: str, names: Sequence[str]) -> str | None:
-    """The channel named last, so that "T2 FLAIR" is FLAIR and "t1_study_t2" is T2."""
-    words = f" {_words(description)} "
-    found = [
-        (words.rfind(f" {alias} ") + len(alias), len(alias), alias == _words(name), name)
-        for name in names
-        for alias in next((s for s in _SYNONYMS if _words(name) in s), {_words(name)})
-        if f" {alias} " in words
-    ]
-    return max(found)[-1] if found else None
-
-
-def _words(text: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
 def _unmatched(names: Sequence[str]) -> Refused:

@@ -6,10 +6,10 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from model.atomic import replacing
+from model.cases.names import mask_stem
 from model.console import bar, say
 from model.folder import WEIGHTS_FILE, ModelFolder, find_model
 from model.network import BiSegMamba
-from model.scans.names import mask_stem
 from model.tables import to_csv
 from model.train.dataset.load import Dataset, load_dataset
 from model.train.dataset.reading import fill_cache

@@ -17,7 +17,7 @@ from model.scans.scan import ScanFile
 
 
 @contextmanager
-def open_sources(sources: Sequence[Path | ScanFile]) -> Iterator[list[Entry]]:
+def open_sources(sources: Sequence[Path | ScanFile | Entry]) -> Iterator[list[Entry]]:
     """Every file in `sources`. Those out of archives can be opened only inside the block."""
     with closing(Spool()) as spool:
         unpacker = _Unpacker(spool)
@@ -26,8 +26,10 @@ def open_sources(sources: Sequence[Path | ScanFile]) -> Iterator[list[Entry]]:
         yield unpacker.expand(files, depth=0)
 
 
-def _files_of(source: Path | ScanFile) -> Iterator[Entry]:
-    if isinstance(source, ScanFile):
+def _files_of(source: Path | ScanFile | Entry) -> Iterator[Entry]:
+    if isinstance(source, Entry):
+        yield source
+    elif isinstance(source, ScanFile):
         yield file_entry(source.path, source.name)
     elif source.is_dir():
         for count, path in enumerate(walk(source), 1):

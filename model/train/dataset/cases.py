@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from model.errors import Refused
-from model.scans.files.entry import file_entry, identify
-from model.scans.files.sources import walk
-from model.scans.names import (
+from model.cases.case import is_converted
+from model.cases.names import (
     LABEL_WORDS,
     READABLE_SUFFIX,
     VOLUME_SUFFIX,
-    is_converted,
     mask_stem,
     scan_stem,
 )
+from model.errors import Refused
+from model.scans.files.entry import file_entry, identify
+from model.scans.files.sources import walk
 from model.train.dataset.description import Description, Listed
 
 Split = Literal["train", "val", "test"]

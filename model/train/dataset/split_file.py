@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from model.cases.names import file_stem
 from model.errors import Refused
-from model.scans.names import file_stem
 from model.tables import read_table
 from model.train.dataset.cases import Case, Split
 from model.train.dataset.description import read_json

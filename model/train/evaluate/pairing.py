@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from model.cases.case import is_converted
+from model.cases.names import VOLUME_SUFFIX, mask_stem
 from model.errors import Refused, listed
 from model.report.schema import MASK_FILE
 from model.report.table import TABLE_FILE
 from model.scans.files.sources import walk
-from model.scans.names import VOLUME_SUFFIX, is_converted, mask_stem
 from model.tables import read_table
 
 

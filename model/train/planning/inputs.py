@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from model.card import Channel, Millimetres, ModelCard
+from model.cases.names import channel_in
 from model.errors import Refused
 from model.inference.recipe import CtNormalisation, Recipe, coarsest_first, reorder
-from model.scans.channels import channel_in
 from model.train.dataset.fingerprint import Fingerprint, modality_named
 from model.train.planning.normalising import normalisation
 from model.train.planning.spacing import Geometry, are_oblique_stacks

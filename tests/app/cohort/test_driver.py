@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from app.cli import watch
 from model.segmenter import Segmenter
+from tests import necks
 from tests.app.cli.running import refusal, run, succeed, table
 from tests.app.cohort.files import nifti, series, voxels
 
@@ -281,11 +282,74 @@ def test_an_edit_follows_its_scan_when_a_second_study_or_a_list_renames_it(tmp_p
     series(root / "p1/DICOM/ST2", "c", pixels=voxels(7))
     succeed(*segment(root))
     edits = {name: row["edited"] for name, row in table(out).items()}
-    assert edits == {"p1/DICOM/ST1": "true", "p1/DICOM/ST2": "false", "p2": "false"}
+    assert edits == {"p1": "true", "p1/DICOM/ST2": "false", "p2": "false"}
 
     (root / "list.csv").write_text("id,path\nC1,p1/DICOM/ST1\n")
     succeed(*segment(root / "list.csv"))
     assert list(table(out)) == ["C1", "p1/DICOM/ST2", "p2"]
     assert table(out)["C1"]["inner_ml"] == "0.005"
     succeed(*segment(root))
-    assert {name: row["edited"] for name, row in table(out).items()} == edits
+    assert table(out)["p1/DICOM/ST1"]["edited"] == "true"
+
+
+@pytest.mark.parametrize("copy", ["Copy of p01", "p01 (1)", "z"])
+def test_a_copy_of_a_study_never_takes_its_edit(tmp_path, out, segment, copy):
+    root = tmp_path / "studies"
+    series(root / "p01")
+    succeed(*segment(root))
+    edit(out / "studies/mask.nii.gz", 5)
+    shutil.copytree(root / "p01", root / copy)
+    for scans in (root / copy, root):
+        succeed(*segment(scans))
+    edits = {row["path"]: row["edited"] for row in table(out).values()}
+    assert edits == {str(root / "p01"): "true", str(root / copy): "false"}
+
+
+@pytest.mark.parametrize("name", ["mask.nii.gz", "mask.seg.nrrd"])
+def test_a_mask_that_is_saved_again_unchanged_is_not_edited(tmp_path, out, segment, name):
+    scan = nifti(tmp_path / "a.nii.gz")
+    succeed(*segment(scan, "--export", "seg_nrrd"))
+    before = table(out)
+    image = sitk.ReadImage(out / "a" / name)
+    again = sitk.Cast(sitk.DICOMOrient(image, "PIL"), sitk.sitkInt16)
+    for key in (key for key in image.GetMetaDataKeys() if key.startswith("Segment")):
+        again.SetMetaData(key, image.GetMetaData(key))
+    sitk.WriteImage(again, out / "a" / name)
+    assert "already done" in succeed(*segment(scan, "--export", "report_html"))
+    assert table(out) == before
+    edit(out / "a" / name, 3)
+    assert "a: edited" in succeed(*segment(scan))
+
+
+def test_a_table_that_no_run_left_is_kept(tmp_path, out, segment):
+    scans = nifti(tmp_path / "a.nii"), nifti(tmp_path / "b.nii")
+    out.mkdir()
+    (out / "volumes.csv").write_text("my own volumes")
+    assert "kept as" in succeed(*segment(scans[0]))
+    assert "kept as" not in succeed(*segment(*scans))
+    annotated = (out / "volumes.csv").read_text() + "checked on Monday\n"
+    (out / "volumes.csv").write_text(annotated)
+    succeed(*segment(*scans, "--overwrite"))
+    kept = {path.name: path.read_text() for path in out.glob("volumes.*.csv")}
+    assert kept == {"volumes.kept-1.csv": "my own volumes", "volumes.kept-2.csv": annotated}
+    assert list(table(out)) == ["a", "b"]
+
+
+def test_masks_beside_their_scans_are_not_segmented(tmp_path, out, segment):
+    root, neck = tmp_path / "cohort", necks.neck(slices=8)
+    series(root / "p1")
+    nifti(root / "p2.nii.gz")
+    for name in ("p1/seg.nii.gz", "p2_mask.nii.gz", "p2 by Anna.nii.gz"):
+        necks.nifti(root / name, neck.mask, neck.affine)
+    assert "2 file(s) named as masks: seg.nii.gz, p2_mask.nii.gz" in run(*segment(root)).stdout
+    rows = table(out)
+    assert "a mask and not a scan" in rows.pop("p2 by Anna")["error"]
+    assert {name: row["status"] for name, row in rows.items()} == dict.fromkeys(
+        ["p1", "p2"], "succeeded"
+    )
+
+
+def test_a_name_that_is_not_valid_unicode_is_remembered(tmp_path, segment):
+    scan = nifti(tmp_path / "M\udcfcller.nii")
+    succeed(*segment(scan))
+    assert "already done" in succeed(*segment(scan))

@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.app.page.actions import (
@@ -27,6 +26,7 @@ def test_a_drop_of_many_scans_makes_one_job_each(page, demo, tmp_path):
     for name in ("first.nii.gz", "deeper/second.nii"):
         small_nifti(tmp_path / "cohort" / name)
     (tmp_path / "cohort" / "first.json").write_text("{}")
+    small_nifti(tmp_path / "cohort" / "first_seg.nii.gz")
     small_series(tmp_path / "dicom" / "p1", 1, "CTA", slices=120)  # over one batch of entries
     small_series(tmp_path / "dicom" / "p2", 2, "CTA", slices=20, study=2)
     open_start(page, demo, "tiny")
@@ -45,35 +45,6 @@ def test_a_drop_of_many_scans_makes_one_job_each(page, demo, tmp_path):
     assert set(jobs) == names
     assert jobs["dicom/p1"]["result"]["scan"]["shape_xyz"] == [24, 24, 120]
     expect(page.locator("main img, main b")).to_have_count(0)
-
-
-@pytest.mark.parametrize(
-    ("channels", "scans"),
-    [
-        (1, [["a.mhd", "a.zraw"], ["b.hdr", "b.img"], ["c.nii"], ["c.nii.gz"], ["d.zip"]]),
-        (1, [["1.2.3.1", "1.2.3.2"], ["disc/1/a.img", "disc/2/b.img"]]),
-        (2, [["all/a_0000.nii", "all/a_0001.nii"], ["all/b_0000.nii", "all/b_0001.nii"]]),
-        (2, [["all/p1_t1.nii", "all/p1_t2.nii"], ["all/p2_t1.nii", "all/p2_t2.nii"]]),
-        (2, [["all/a/t1.nii", "all/a/t2.nii"], ["all/b/t1.nii", "all/b/t2.nii"]]),
-    ],
-)
-def test_files_that_belong_together_are_one_scan(page, demo, channels, scans):
-    paths = [path for scan in scans for path in scan] + [
-        ".DS_Store",
-        "disc/DICOMDIR",
-        "disc/README.txt",
-    ]
-    open_start(page, demo)
-    grouped = page.evaluate(
-        """async ([paths, channels]) => {
-            const { groupIntoScans } = await import("/static/js/upload/scans.js");
-            const files = paths.map((path) => ({ path, file: new Blob() }));
-            const scans = await groupIntoScans(files, channels);
-            return scans.map(({ files }) => files.map(({ path }) => path));
-        }""",
-        [paths, channels],
-    )
-    assert grouped == scans
 
 
 def test_a_series_is_picked_without_uploading_again(page, demo, tmp_path):
@@ -126,8 +97,11 @@ def test_an_upload_shows_progress_and_can_be_cancelled_or_tried_again(page, demo
 
     network.send("Network.emulateNetworkConditions", slow | {"offline": True})
     choose_files(page, scan)
-    expect(uploads).to_contain_text("The service cannot be reached.")
+    expect(page.locator("main")).to_contain_text("The service cannot be reached.")
     network.send("Network.emulateNetworkConditions", slow | {"uploadThroughput": -1})
+    page.route("**/segment", lambda route: route.abort(), times=1)
+    page.get_by_role("button", name="Try again").click()
+    expect(uploads).to_contain_text("The service cannot be reached.")
     uploads.get_by_role("button", name="Try again").click()
     expect(page.get_by_role("region", name="Downloads")).to_be_visible()
     assert [job["name"] for job in demo.client.get("/jobs").json()["jobs"]].count("slow.nii") == 1

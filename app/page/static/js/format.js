@@ -21,3 +21,8 @@ export const title = (name) => name.charAt(0).toUpperCase() + name.slice(1).repl
 
 export const count = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+const FORMAT_ENDING = /\.(zip|tar|tgz|nii|nrrd|nhdr|mha|mhd|hdr|img|z?raw)(\.(gz|bz2|xz))?$/i;
+
+/** A file's name without the ending that names its format. */
+export const stem = (name) => name.replace(FORMAT_ENDING, "");

@@ -2,7 +2,7 @@
 
 import { download } from "../api.js";
 import { button, html } from "../dom.js";
-import { stem } from "../upload/scans.js";
+import { stem } from "../format.js";
 import { section } from "./table.js";
 
 // The name in the job's links, what it is called here, and how its file name ends.

@@ -67,10 +67,24 @@ export async function showUpload(section, signal) {
       show(waiting, ask, button("Start", start, { class: "primary" }));
       return select.focus();
     }
-    const [drops, { name, channels }] = [held.splice(0), chosen()];
+    const [drops, { name }] = [held.splice(0), chosen()];
     show(waiting);
-    const scans = await Promise.all(drops.map((files) => groupIntoScans(files, channels.length)));
-    enqueue(scans.flat(), name);
+    try {
+      const scans = await Promise.all(drops.map((files) => groupIntoScans(files, name)));
+      enqueue(scans.flat(), name);
+    } catch (error) {
+      held.unshift(...drops);
+      const discard = () => {
+        held.length = 0;
+        show(waiting);
+      };
+      show(
+        waiting,
+        html("span", {}, error.message),
+        button("Try again", start, { class: "primary" }),
+        button("Dismiss", discard, { class: "quiet" }),
+      );
+    }
   }
   function take(files) {
     if (!files.length) throw new Error("There are no files in what you dropped.");

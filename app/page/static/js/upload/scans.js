@@ -1,62 +1,33 @@
-// Decides which of the user's files make one scan, and so one job. The service reads them.
+// Asks the service which of the user's files make one scan, and so one job.
 
-import { folderOf, splitStudies } from "./studies.js";
+import { fetchJson } from "../api.js";
 
-const ARCHIVE = /\.(zip|tar|tgz|tar\.(gz|bz2|xz))$/i;
-const VOLUME = /\.(nii|nii\.gz|nrrd|mha)$/i;
-const HEADER = /\.(mhd|nhdr|hdr|hdr\.gz)$/i;
-const VOXELS = /\.(raw|zraw|img)(\.gz)?$/i;
-const HIDDEN = /(^|\/)(\.|__MACOSX\/|(DICOMDIR|README|LICEN[CS]E)$)/;
-const SIDECAR = /\.(json|txt|md|csv|tsv|bval|bvec|xml|pdf|html?|ini|db|log|png|jpe?g)$/i;
-const CHANNEL_INDEX = /_\d{4}$/;
-const CHANNEL_WORD = /^(t[12][a-z]*|flair|seg)$/i;
-
-/** A path without the ending that names its format. */
-export const stem = (path) =>
-  [ARCHIVE, VOLUME, HEADER, VOXELS].reduce((rest, ending) => rest.replace(ending, ""), path);
-
-function nameOf([{ path }, ...others]) {
-  let folder = others.length ? folderOf(path) : "";
-  while (!others.every((other) => other.path.startsWith(folder)))
-    folder = folderOf(folder.slice(0, -1));
-  return folder.slice(0, -1) || path;
+async function head(file, bytes) {
+  const content = new Uint8Array(await file.slice(0, bytes).arrayBuffer());
+  return btoa(Array.from(content, (byte) => String.fromCharCode(byte)).join(""));
 }
 
-/** A volume's stem less its channel: its index, its MR sequence or else its last word. */
-function caseOf(name) {
-  if (CHANNEL_INDEX.test(name)) return name.replace(CHANNEL_INDEX, "");
-  const folder = folderOf(name);
-  const words = name.slice(folder.length).split(/[-_. ]+/);
-  const others = words.filter((word) => !CHANNEL_WORD.test(word));
-  return folder + (others.length < words.length ? others : words.slice(0, -1)).join("_");
-}
-
-/**
- * Resolves to [{ name, files }]. An archive or a volume is one scan, and so is each DICOM study.
- * For a model with several channels, the volumes of one case are one scan: those of one folder
- * whose names differ only in the channel.
- */
-export async function groupIntoScans(all, channelCount) {
-  const wanted = all.filter(({ path }) => !HIDDEN.test(path) && !SIDECAR.test(path));
-  const files = wanted.length ? wanted : all; // the service says why these are no scan
-  const headers = new Set(
-    files.filter(({ path }) => HEADER.test(path)).map(({ path }) => stem(path)),
-  );
-
-  function scanOf({ path }, index) {
-    const name = stem(path);
-    const isPaired = headers.has(name) && (HEADER.test(path) || VOXELS.test(path));
-    if (ARCHIVE.test(path)) return `file ${index}`;
-    if (!isPaired && !VOLUME.test(path)) return `dicom ${path.slice(0, path.indexOf("/") + 1)}`;
-    if (channelCount === 1) return isPaired ? `pair ${name}` : `file ${index}`;
-    return `case ${caseOf(name)}`;
+/** Resolves to [{ name, files }]. The service sees names, and the first bytes that it asks for. */
+export async function groupIntoScans(all, model) {
+  const files = all.map(({ file, path }) => ({ name: path, size: file.size }));
+  for (;;) {
+    const { needs, cases } = await fetchJson("cases", {
+      method: "POST",
+      headers: { "Content-Type": "application/json" },
+      body: JSON.stringify({ model, files }),
+    });
+    if (needs.length) {
+      const add = async ({ file, bytes }) => (files[file].head = await head(all[file].file, bytes));
+      await Promise.all(needs.map(add));
+      continue;
+    }
+    // Where there is no scan, a job of all the files says why.
+    if (!cases.length) return [{ name: all[0].path, files: all }];
+    return cases
+      .map(({ id, files: numbers }) => {
+        const own = numbers.map((number) => all[number]);
+        return { name: (own.length > 1 && id) || own[0].path, files: own };
+      })
+      .sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
   }
-
-  const groups = [...Map.groupBy(files, scanOf)].map(([key, group]) =>
-    key.startsWith("dicom") ? splitStudies(group) : [group],
-  );
-  return (await Promise.all(groups))
-    .flat()
-    .map((group) => ({ name: nameOf(group), files: group }))
-    .sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
 }

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from model.scans.names import mask_stem, scan_stem
+from model.cases.names import mask_stem, scan_stem
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from app.cohort.case import Case
+from model.cases.case import Case
+from model.cases.names import scan_stem
 from model.errors import Refused
-from model.scans.names import scan_stem
 from model.tables import UnknownLetters, read_table
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt")

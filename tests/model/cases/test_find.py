@@ -1,11 +1,14 @@
+import os
 import shutil
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from app.cohort.discover import find_cases
+from model.cases.find import find_cases
 from model.errors import Refused
+from tests import necks
 from tests.app.cohort.files import nifti, series, voxels
 
 BRATS = ("t1", "t1ce", "t2", "flair")
@@ -18,7 +21,7 @@ def root(tmp_path):
 
 def found(*paths, channels=()):
     """Each case's id, with how many files it has."""
-    cases = find_cases(paths, Path("out"), channels)
+    cases = find_cases(paths, channels)
     return {case.id: len(case.files()) for case in cases}
 
 
@@ -114,3 +117,65 @@ def test_no_archive_of_a_patient_is_passed_over(root, tmp_path):
     Path(shutil.make_archive(tmp_path / "b", "bztar", tmp_path / "b")).rename(root / "d.tbz2")
     (root / "e.tar.zst").write_bytes(b"\x28\xb5\x2f\xfd")
     assert found(root) == {"1.2.840.3": 1, "a": 8, "b": 1, "d": 1, "e": 1}
+
+
+@pytest.mark.parametrize(
+    "keywords", [["StudyInstanceUID"], ["StudyInstanceUID", "SeriesInstanceUID"]]
+)
+def test_a_study_uid_for_each_slice_still_makes_one_case_for_each_patient(root, keywords):
+    for folder, patient in [("p1", "A"), ("both", "B"), ("both", "C")]:
+        necks.series(
+            root / folder,
+            voxels(0, (12, 4, 4)),
+            np.eye(4),
+            patient,
+            first=100 * ord(patient),
+            each=lambda z, patient=patient: {key: necks.uid(patient, key, z) for key in keywords},
+        )
+    assert found(root) == {"both/IM6600": 12, "both/IM6700": 12, "p1": 12}
+
+
+@pytest.mark.parametrize(
+    ("scan", "mask"),
+    [
+        ("p01.nii.gz", "p01_seg.nii.gz"),
+        ("p01.nrrd", "p01.seg.nrrd"),
+        ("p01_ct.nii", "p01-label_v2.nii"),
+        ("img07.nii", "label07.nii"),
+        ("p01/cta.nii.gz", "p01/Segmentation.nii.gz"),
+        ("p01/cta.nii.gz", "p01/segmentations/vessel.nii.gz"),
+        ("imagesTr/p01_0000.nii", "labelsTr/p01.nii"),
+        ("seg_study_1.nii", "seg_study_1_mask.nii"),
+    ],
+)
+def test_a_file_that_is_named_as_a_mask_is_no_case(root, scan, mask):
+    files = [necks.itk(root / name, voxels(0), np.eye(4)) for name in (scan, mask)]
+    for paths in ([root], files):
+        assert [case.path for case in find_cases(paths)] == [files[0]]
+    assert [case.path for case in find_cases(files[1:])] == [files[1]]
+
+
+def test_a_scan_whose_name_only_begins_like_a_mask_s_is_kept(root):
+    for name in ("gt_hospital_3.nii", "segment_1.nii", "a.nii"):
+        nifti(root / name)
+    assert list(found(root)) == ["a", "gt_hospital_3", "segment_1"]
+
+
+def test_a_dicom_mask_beside_a_volume_is_no_case(root, tmp_path):
+    neck = necks.neck(slices=8)
+    necks.rtstruct(root / "p1.dcm", necks.series(tmp_path, neck.scan, neck.affine), neck.discs)
+    nifti(root / "p1.nii")
+    assert found(root) == {"p1": 1}
+
+
+def test_a_folder_that_cannot_be_read_is_a_case_that_will_fail(root, monkeypatch):
+    def scandir(folder, real=os.scandir):
+        if Path(folder).name == "locked":
+            raise PermissionError
+        return real(folder)
+
+    nifti(root / "a.nii")
+    (root / "locked").mkdir()
+    monkeypatch.setattr(os, "scandir", scandir)
+    assert [case.sources for case in find_cases([root])] == [(root / "a.nii",), (root / "locked",)]
+    assert [case.id for case in find_cases([root / "locked"])] == ["locked"]

@@ -1,6 +1,6 @@
 import pytest
 
-from app.cohort.listing import read_list
+from model.cases.lists import read_list
 from model.errors import Refused
 
 CLEAN = "id,path,series\n007,Müller/a.nii.gz,3\nb,b,\n"

@@ -1,28 +1,23 @@
-"""One scan of a cohort: what it is called, which files it is, and whether they have changed."""
+"""One scan of a cohort or a dataset: what it is called, and which files it is."""
 
-import hashlib
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import filterfalse
 from pathlib import Path
 
+from model.cases.names import CLUTTER
 from model.errors import Refused
-from model.scans.files.entry import Kind, file_entry, identify
+from model.scans.files.entry import Entry, Kind, file_entry, identify
 from model.scans.files.sources import walk
 from model.scans.formats.header import VOLUME_KINDS, read_header
 from model.scans.limits import check_files
 from model.scans.scan import ScanFile
 
-_CLUTTER = re.compile(
-    r"/\._[^/]*$|\.(DS_Store|db|ini|txt|md|log|[ct]sv|json|xml|html?|pdf|png|jpe?g|docx?|xlsx?)$",
-    re.IGNORECASE,
-)
-
 
 @dataclass(frozen=True)
 class Case:
+    """Its fields are stored in a cohort's `case.json`."""
+
     id: str
     path: Path  # where its user would say it is
     sources: tuple[Path, ...]  # what the reader is given
@@ -42,37 +37,23 @@ class Case:
                 check_files(len(files))
         return files
 
-    @cached_property
-    def stamp(self) -> str:
-        """Changes when a file is touched."""
-        stats = [file.path.stat() for file in self.files()]
-        return text_sha256([(stat.st_size, stat.st_mtime_ns) for stat in stats])
 
-    @cached_property
-    def digest(self) -> str:
-        """Changes when a file's content does."""
-        return text_sha256([file_sha256(file.path) for file in self.files()])
-
-
-def kind_at(file: Path) -> Kind:
+def kind_of(file: Entry | Path) -> Kind:
     try:
-        return identify(file_entry(file, file.name)).kind
+        return identify(file if isinstance(file, Entry) else file_entry(file, file.name)).kind
     except (Refused, OSError):
         return "other"
 
 
 def is_clutter(file: str | Path) -> bool:
     """Notes, screenshots and what file managers leave come and go, and the scan stays the same."""
-    return bool(_CLUTTER.search(str(file))) and kind_at(Path(file)) in ("other", "zip")
+    return bool(CLUTTER.search(str(file))) and kind_of(Path(file)) in ("other", "zip")
 
 
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def text_sha256(values: list[object]) -> str:
-    return hashlib.sha256(ascii(values).encode()).hexdigest()
+def is_converted(path: Path) -> bool:
+    """Whether it is an Analyze header that lies beside its own NIfTI copy."""
+    copies = (path.with_suffix(suffix) for suffix in (".nii", ".nii.gz"))
+    return path.suffix.lower() == ".hdr" and any(map(Path.exists, copies))
 
 
 def _files_at(source: Path) -> Iterator[Path]:

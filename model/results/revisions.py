@@ -1,0 +1,108 @@
+"""Makes a saved result's report follow a corrected mask, and drops the exports that no longer do.
+
+The model's own mask and report are kept beside the current ones, so a correction can be undone.
+Each function that changes the report returns the names of the exports that it removed.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from model.atomic import replacing
+from model.errors import Refused
+from model.report.carotid.schema import DEFINITIONS
+from model.report.measure import remeasure
+from model.report.schema import MASK_FILE, REPORT_FILE, Report
+from model.results.exports import EXPORTS
+from model.results.saved import PREDICTED_MASK_FILE, SavedResult, read_report
+from model.scans.labels import read_labels
+
+PREDICTED_REPORT_FILE = "report.predicted.json"
+EARLIER_REPORT_FILE = "report.definitions-{}.json"
+SEG_NRRD_FILE = EXPORTS["seg_nrrd"].filename
+
+
+def keep_prediction(folder: Path) -> None:
+    """Call it while the folder's mask is still the model's."""
+    if not (folder / PREDICTED_MASK_FILE).exists():
+        _copy(folder / MASK_FILE, folder / PREDICTED_MASK_FILE)
+
+
+def same_labels(mask: Path, original: Path, report: Report) -> bool:
+    """Whether `mask` is only the `original` saved again, perhaps cropped or in another format."""
+    try:
+        before = read_labels(original, names=report.model.labels)
+        return np.array_equal(read_labels(mask, before, report.model.labels).voxels, before.voxels)
+    except Refused:
+        return False
+
+
+def revise(result: SavedResult) -> set[str]:
+    """Reports on `result.edited_mask` or, without one, goes back to the model's report."""
+    _report_again(result)
+    return _remove_exports(result.folder, keep=result.edited_mask)
+
+
+def earlier_definitions(report: Report) -> int | None:
+    """The version of the carotid definitions that it follows, unless that is today's."""
+    carotid = report.carotid
+    return carotid.definitions if carotid and carotid.definitions != DEFINITIONS else None
+
+
+def update_definitions(result: SavedResult) -> set[str]:
+    """Measures the same mask under today's definitions, and keeps the earlier report."""
+    folder, before = result.folder, result.report
+    _copy(folder / REPORT_FILE, folder / EARLIER_REPORT_FILE.format(earlier_definitions(before)))
+    removed = _remove_exports(folder, keep=SEG_NRRD_FILE)
+    if result.edited_mask:
+        _report_again(result)
+    else:  # what only the network could say of its mask still holds
+        kept = ("volume_ranges_ml", "uncertainty_score", "seconds")
+        report = remeasure(before, result.mask, result.scan)
+        _save_report(result, report.model_copy(update={key: getattr(before, key) for key in kept}))
+    return removed
+
+
+def clear(folder: Path) -> None:
+    """Before a new prediction: removes the mask first, and then all that was made from it."""
+    earlier = [file.name for file in folder.glob(EARLIER_REPORT_FILE.format("*"))]
+    _remove(folder, [MASK_FILE, PREDICTED_MASK_FILE, PREDICTED_REPORT_FILE, *earlier])
+    _remove_exports(folder, keep=None)
+
+
+def _report_again(result: SavedResult) -> None:
+    predicted = result.folder / PREDICTED_REPORT_FILE
+    if not predicted.exists():
+        _copy(result.folder / REPORT_FILE, predicted)
+    report = read_report(predicted)
+    if result.edited_mask:
+        report = remeasure(report, result.mask, result.scan)
+        report.warnings.append(f"These values are those of {result.edited_mask} as it was edited.")
+    _save_report(result, report)
+
+
+def _save_report(result: SavedResult, report: Report) -> None:
+    with replacing(result.folder / REPORT_FILE) as draft:
+        draft.write_text(report.model_dump_json(indent=2), encoding="utf-8")
+    result.report = report
+
+
+def _copy(source: Path, target: Path) -> None:
+    with replacing(target) as draft:
+        draft.write_bytes(source.read_bytes())
+
+
+def _remove_exports(folder: Path, keep: str | None) -> set[str]:
+    stale = {
+        name: kind.filename
+        for name, kind in EXPORTS.items()
+        if kind.filename != keep and (folder / kind.filename).exists()
+    }
+    _remove(folder, stale.values())
+    return set(stale)
+
+
+def _remove(folder: Path, names: Iterable[str]) -> None:
+    for name in names:
+        (folder / name).unlink(missing_ok=True)
