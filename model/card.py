@@ -32,6 +32,20 @@ class Channel(_Part):
     hounsfield: bool | None = None  # whether a CT's training scans were plain HU, if that is known
 
 
+class NamedValues(_Part):
+    """What the values in a dataset's masks stand for."""
+
+    names: dict[int, str]
+    left_out: tuple[str, ...] = ()  # segments that count as background
+
+
+class Parent(_Part):
+    """The model that was fine-tuned."""
+
+    name: str
+    sha256: str  # of its weights
+
+
 class TrainingData(_Part):
     """What the model learnt from, so that a scan unlike it can be told."""
 
@@ -42,6 +56,10 @@ class TrainingData(_Part):
     spacing_range_mm: tuple[Millimetres, Millimetres] | None = None
     # Likewise the scans' sides: voxels times spacing, before cropping.
     extent_range_mm: tuple[Millimetres, Millimetres] | None = None
+    labels: NamedValues | None = None  # where --labels named them, or they are numbered otherwise
+    # For "train", "val" and "test": digests of the scans' voxels, with spaces between. They name
+    # nobody, and let fine-tuning keep each scan in its part.
+    scans: dict[str, str] = {}
 
 
 class Validation(_Part):
@@ -72,6 +90,7 @@ class ModelCard(_Part):
     clean_up: CleanUp = CleanUp()
     training_data: TrainingData = TrainingData()
     validation: Validation | None = None
+    parent: Parent | None = None
     licence: str = ""
     synthetic: bool = False
     warnings: tuple[str, ...] = ()  # repeated in each of its reports

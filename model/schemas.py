@@ -1,7 +1,10 @@
-"""Saying why a JSON file does not fit its pydantic schema."""
+"""Saying why a JSON file cannot be read, or does not fit its pydantic schema."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -20,3 +23,10 @@ def refusing_invalid(what: object, remedy: str = "") -> Iterator[None]:
         where = ".".join(map(str, problems[0]["loc"])) or "its contents"
         cause = "; ".join(filter(None, (problems[0]["msg"], remedy)))
         raise Refused(f"{what} is not valid in {where}: {cause}.") from error
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise Refused(f"{path} cannot be read as JSON: {error}.") from error

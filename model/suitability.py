@@ -44,7 +44,7 @@ def check_values(scan: Scan, card: ModelCard) -> None:
     parts = zip(scan.volumes, card.channels, card.recipe.normalisation, strict=True)
     for volume, channel, scheme in parts:
         dicom = scan.dicom if volume is scan.volume else None
-        if _takes_hounsfield(channel, scheme) and (why := why_not_hounsfield(volume.voxels, dicom)):
+        if takes_hounsfield(channel, scheme) and (why := why_not_hounsfield(volume.voxels, dicom)):
             raise Refused(f"{why.removesuffix('.')}; use the CT as the scanner reconstructed it.")
 
 
@@ -53,7 +53,7 @@ def check_not_a_mask(scan: Scan) -> None:
         raise Refused("The file holds only a few label values, so it is a mask and not a scan.")
 
 
-def _takes_hounsfield(channel: Channel, scheme: CtNormalisation | ZScore) -> bool:
+def takes_hounsfield(channel: Channel, scheme: CtNormalisation | ZScore) -> bool:
     """A model that does not say so is judged by the values that it was trained on."""
     if channel.modality != "CT" or channel.hounsfield is not None:
         return bool(channel.hounsfield)

@@ -1,6 +1,7 @@
 """Commands that print JSON about one scan: `inspect` and `measure`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -46,14 +47,24 @@ def inspect(
 
 
 def measure(
-    mask: Annotated[Path, Argument(help="A label map or .seg.nrrd, on any grid.")],
+    mask: Annotated[
+        list[Path],
+        Argument(
+            help="A label map or segmentation, or a file for each structure, or their folder."
+        ),
+    ],
     scan: Annotated[list[Path], Option(help="The mask's scan; repeat it for several files.")],
     model: Annotated[str, Option(metavar="NAME_OR_DIR", help="The model that names its labels.")],
+    labels: Annotated[
+        str | None, Option(help="The mask's own numbering, as in training: '1=plaque,2=vessel'.")
+    ] = None,
     series: Series = None,
     models_dir: ModelsDir = None,
 ) -> None:
     """Print as JSON the report for an existing or corrected mask."""
+    from model.cases.names import structure_names
     from model.folder import find_model
+    from model.labels import LabelMapping, LabelScheme
     from model.model_input import load_scan
     from model.report.measure import measure as measure_mask
     from model.scans.labels import read_labels
@@ -62,5 +73,10 @@ def measure(
     folder = find_model(model, models_dir)
     read = load_scan(scan, folder.card, series)
     check_values(read, folder.card)
-    labels = read_labels(mask, read.volume, folder.card.labels)
-    print(measure_mask(labels, read, folder).model_dump_json(indent=2))
+    scheme = LabelScheme.parse(labels) if labels else LabelScheme(folder.card.labels)
+    structures = dict(zip(structure_names(mask), mask, strict=True))
+    if len(structures) < len(mask):
+        raise Refused("Several masks must each be named after their structure.")
+    drawn = read_labels(structures if len(mask) > 1 else mask[0], read, scheme)
+    voxels = LabelMapping.between(scheme, folder.card.labels).apply(drawn.voxels)
+    print(measure_mask(replace(drawn, voxels=voxels), read, folder).model_dump_json(indent=2))

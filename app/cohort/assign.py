@@ -64,6 +64,6 @@ def _moved(record: Record, cases: Iterable[Contents]) -> Case | None:
         with suppress(Refused, OSError):  # it cannot be read, which its turn will show
             first = record.first_file
             is_copy = bool(first and first.exists() and first not in (f.path for f in now.files))
-            if (before.id == case.id or not is_copy) and now.files and record.digest == now.digest:
-                found.append(((is_copy, now.files[0].path.stat().st_ctime_ns), case))
+            if (before.id == case.id or not is_copy) and now.files and now.is_as_in(record):
+                found.append(((is_copy, now.first_image.stat().st_ctime_ns), case))
     return min(found, key=lambda ranked: ranked[0])[1] if found else None

@@ -121,8 +121,9 @@ class Cohort:
         if record is None or self._must_redo(folder, now, record):
             return self._segment(folder, case, record)
         case = replace(case, series=case.series or record.case.series)
-        updated = record.replace(case=case, stamp=now.stamp, first_file=now.files[0].path)
+        updated = record.replace(case=case, stamp=now.stamp, first_file=now.first_image)
         if updated != record:
+            updated = updated.replace(digest=now.digest, images_digest=now.images_digest)
             updated.save(folder)
         return reopen(folder, updated, self.exports)
 

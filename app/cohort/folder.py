@@ -54,7 +54,7 @@ def is_whole(folder: Path) -> bool:
 
 def other_input(folder: Path, record: Record, now: Contents) -> str | None:
     """How the scan differs from the one that was segmented, if it does."""
-    if record.stamp != now.stamp and record.digest != now.digest:
+    if record.stamp != now.stamp and not now.is_as_in(record):
         return "the scan's files have changed"
     if now.case.series not in (None, record.case.series) and (folder / REPORT_FILE).exists():
         # Another rule may well pick the same series.
@@ -71,8 +71,9 @@ def publish(draft: Path, folder: Path, scan: Contents) -> Record:
         case=scan.case,
         stamp=scan.stamp,
         digest=scan.digest,
+        images_digest=scan.images_digest,
         written={MASK_FILE: file_sha256(draft / MASK_FILE)},
-        first_file=scan.files[0].path,
+        first_file=scan.first_image,
     )
     revisions.keep_prediction(draft)
     if not folder.exists():

@@ -60,6 +60,7 @@ class Record(Stored):
     case: Case
     stamp: str  # of the scan's file sizes and times, which spares reading it on a rerun
     digest: str  # of its content
+    images_digest: str | None = None  # of its DICOM images alone
     written: dict[str, str] = {}  # mask file to SHA-256
     edit: str | None = None  # SHA-256 of the edited mask that report.json describes
     first_file: Path | None = None  # of the scan, which tells it from a copy

@@ -1,12 +1,15 @@
-"""A cohort given as a CSV list of `id`, `path` and `series`, as a spreadsheet saves it."""
+"""The user's own lists, as a spreadsheet saves them: of scans, and of cases' patients and parts."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from model.cases.case import Case
-from model.cases.names import scan_stem
+from model.cases.names import file_stem, scan_stem
+from model.cases.patients import Split
 from model.errors import Refused
+from model.schemas import read_json
 from model.tables import UnknownLetters, read_table
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -14,6 +17,15 @@ _COLUMNS = {
     "id": ("case", "caseid"),
     "path": ("file", "folder", "filepath", "scanpath"),
     "series": ("seriesnumber", "seriesdescription"),
+}
+_PARTS: dict[str, Split] = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
 }
 
 
@@ -69,3 +81,59 @@ def _check_letters(rows: list[dict[str, str]], file: Path) -> None:
 def _resolve(cell: str, folder: Path) -> Path:
     """Takes paths as Windows writes and copies them too: with backslashes, and in quotes."""
     return (folder / Path(cell.strip('"').replace("\\", "/")).expanduser()).absolute()
+
+
+def read_parts(path: Path, ids: Mapping[str, str], *, strict: bool = True) -> dict[str, Split]:
+    """Each listed case's part, from JSON lists or a CSV with the columns `case` and `split`.
+
+    `ids` gives the case for each name, in lower case, that it may be listed by.
+    """
+    pairs = _json_pairs(path) if path.suffix.casefold() == ".json" else _column(path, "split")
+    parts: dict[str, Split] = {}
+    for name, word in _by_case_name(pairs, ids, path, strict=strict):
+        if (part := _PARTS.get(word.casefold())) is None:
+            raise Refused(f"{path} puts {name} in '{word}', which is not train, val or test.")
+        if parts.setdefault(name, part) != part:
+            raise Refused(f"{path} puts {name} in both {parts[name]} and {part}.")
+    if strict and "train" not in parts.values():
+        raise Refused(f"{path} lists no case for training.")
+    return parts
+
+
+def read_patients(path: Path, ids: Mapping[str, str]) -> dict[str, str]:
+    """Each listed case's patient, if the file is a CSV with the columns `case` and `patient`."""
+    if path.suffix.casefold() == ".json":
+        return {}
+    pairs = _by_case_name(_column(path, "patient", optional=True), ids, path, strict=False)
+    return {name: " ".join(patient.casefold().split()) for name, patient in pairs if patient}
+
+
+def _by_case_name(
+    pairs: Iterator[tuple[str, str]], ids: Mapping[str, str], path: Path, *, strict: bool
+) -> Iterator[tuple[str, str]]:
+    for listed, value in pairs:
+        written = listed.replace("\\", "/").casefold()
+        if name := ids.get(written) or ids.get(file_stem(Path(written))):
+            yield name, value
+        elif strict:
+            raise Refused(f"{path} lists '{listed}', which is no case of the dataset.")
+
+
+def _json_pairs(path: Path) -> Iterator[tuple[str, str]]:
+    split = read_json(path)
+    if isinstance(split, list) and split:  # nnU-Net's folds
+        split = split[0]
+    if not isinstance(split, dict):
+        raise Refused(f'{path} must hold lists of cases, as in {{"train": […], "val": […]}}.')
+    for part, names in split.items():
+        if isinstance(names, list):
+            yield from ((str(name).strip(), part.strip()) for name in names)
+
+
+def _column(path: Path, column: str, *, optional: bool = False) -> Iterator[tuple[str, str]]:
+    """Each row's case and `column`."""
+    columns = {name: [f"{name}id"] for name in ("case", column)}
+    if table := read_table(path, columns, required=columns):
+        yield from ((row.get("case", ""), row.get(column, "")) for row in table.rows.values())
+    elif not optional:
+        raise Refused(f"{path} must name the columns `case` and `{column}`.")

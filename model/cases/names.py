@@ -68,6 +68,17 @@ def mask_stem(path: PurePath) -> str:
     return _LABEL_WORD.sub("", file_stem(path))
 
 
+def structure_names(files: Sequence[PurePath], folder: str = "") -> list[str]:
+    """For one case's masks: each name without what the others, or their folder, say too."""
+    names = [[w for w in words_of(file_stem(file)) if w not in LABEL_WORDS] for file in files]
+    shared = set(names[0]).intersection(*names) if len(names) > 1 else set(words_of(folder))
+    # `left_vessel` and `left_plaque` share a word, but so do `vessel_left` and `vessel_right`.
+    own = [[word for word in name if word not in shared] for name in names]
+    if any(not set(name) - {"left", "right"} for name in own):
+        own = [[word for word in name if word not in shared or word.isalpha()] for name in names]
+    return ["_".join(name) for name in own]
+
+
 def masks_among(files: Collection[str], channels: Sequence[str] = ()) -> set[str]:
     """The volume files that are named as masks of the other `files`, which have `/` in paths.
 

@@ -19,6 +19,10 @@ SYNTHETIC_WARNING = (
     "This model learnt from synthetic scans alone and has not been validated on patients; check "
     "its mask before you use any figure."
 )
+FINE_TUNED_WARNING = (
+    "This model learnt from synthetic scans, or was fine-tuned from one that did, and has not been"
+    " validated on patients; check its mask before you use any figure."
+)
 EMPTY_WARNING = "The mask is empty: nothing was segmented."
 
 
@@ -31,7 +35,7 @@ def measure(mask: Volume, scan: Scan, folder: ModelFolder, shifted: Volume | Non
     card = folder.card
     check_modality(scan, card)
     foreground = mask.voxels != 0
-    warnings = [SYNTHETIC_WARNING] if card.synthetic else []
+    warnings = [FINE_TUNED_WARNING if card.parent else SYNTHETIC_WARNING] if card.synthetic else []
     warnings += [*card.warnings, *scan.warnings, *unlike_training(scan, card, foreground)]
     report = _report(mask, foreground, scan, summarise(folder), warnings)
     if report.carotid and shifted:
@@ -67,6 +71,7 @@ def summarise(folder: ModelFolder) -> ModelSummary:
         channels=card.channel_names,
         labels=card.labels,
         regions=card.regions,
+        training_labels=card.training_data.labels,
     )
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from model.card import Regions, groups_of
+from model.card import NamedValues, Regions, groups_of
 from model.report.carotid.schema import CarotidReport
 
 MASK_FILE = "mask.nii.gz"
@@ -22,6 +22,8 @@ class ModelSummary(BaseModel):
     channels: tuple[str, ...]
     labels: dict[int, str]
     regions: Regions = {}
+    # How the masks that it was trained on were numbered, which `evaluate` assumes of true masks.
+    training_labels: NamedValues | None = Field(None, exclude_if=lambda labels: labels is None)
 
     @property
     def groups(self) -> Regions:

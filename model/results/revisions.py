@@ -53,13 +53,14 @@ def earlier_definitions(report: Report) -> int | None:
 def update_definitions(result: SavedResult) -> set[str]:
     """Measures the same mask under today's definitions, and keeps the earlier report."""
     folder, before = result.folder, result.report
+    mask, scan = result.mask, result.scan  # either may be refused, which must cost nothing
     _copy(folder / REPORT_FILE, folder / EARLIER_REPORT_FILE.format(earlier_definitions(before)))
     removed = _remove_exports(folder, keep=SEG_NRRD_FILE)
     if result.edited_mask:
         _report_again(result)
     else:  # what only the network could say of its mask still holds
         kept = ("volume_ranges_ml", "uncertainty_score", "seconds")
-        report = remeasure(before, result.mask, result.scan)
+        report = remeasure(before, mask, scan)
         _save_report(result, report.model_copy(update={key: getattr(before, key) for key in kept}))
     return removed
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from model.report.schema import MASK_FILE, REPORT_FILE, UNCERTAINTY_FILE, Report
-from model.scans.labels import read_labels
+from model.scans.labels import read_labels, read_voxels
 from model.scans.read import read_scan
 from model.scans.scan import Scan, ScanFile
 from model.scans.volume import Volume
@@ -40,15 +40,14 @@ class SavedResult:
     def mask(self) -> Volume:
         if self.edited_mask is None:
             copy = self.folder / PREDICTED_MASK_FILE  # the other may have been saved again
-            path = copy if copy.exists() else self.folder / MASK_FILE
-            return read_labels(path, names=self.report.model.labels)
+            return read_voxels(copy if copy.exists() else self.folder / MASK_FILE)
         # The tool that edited it may have cropped or turned it.
         path = self.folder / self.edited_mask
-        return read_labels(path, self.scan.volume, self.report.model.labels)
+        return read_labels(path, self.scan, self.report.model.labels)
 
     @cached_property
     def uncertainty(self) -> Volume:
-        return read_labels(self.folder / UNCERTAINTY_FILE)
+        return read_voxels(self.folder / UNCERTAINTY_FILE)
 
 
 def read_report(path: Path) -> Report:

@@ -1,6 +1,7 @@
 """A scan as read: its volumes, and what writers need to know of where they came from."""
 
 import io
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -37,7 +38,13 @@ class SourceHeader:
     def dataset(self) -> "Dataset":
         from pydicom import dcmread
 
-        return dcmread(io.BytesIO(self.content), force=True, stop_before_pixels=True)
+        from model.scans.dicom import tags
+
+        dataset = dcmread(io.BytesIO(self.content), force=True, stop_before_pixels=True)
+        for keyword in ("StudyDate", "PatientBirthDate"):  # ACR-NEMA wrote them as 2019.03.04
+            if found := re.fullmatch(r"(\d{4})\D(\d\d)\D(\d\d)", tags.code(dataset, keyword)):
+                dataset.add_new(keyword, "DA", "".join(found.groups()))
+        return dataset
 
 
 @dataclass(frozen=True, eq=False)

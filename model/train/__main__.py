@@ -24,7 +24,7 @@ RUN, DATA, RECIPE, ABLATION = "Run", "Dataset", "Recipe (planned unless given)",
 
 @app.command()
 def main(
-    dataset: Annotated[Path, typer.Argument(help="nnU-Net, Decathlon, or images/ and labels/.")],
+    dataset: Annotated[Path, typer.Argument(help="A folder of scans and their masks.")],
     out: Annotated[Path | None, flag(RUN, "The model folder to write.")] = None,
     preset: Annotated[Preset | None, flag(RUN, "Follow the authors' recipe for a task.")] = None,
     size: Annotated[Size | None, flag(RUN, "Default: paper on a GPU, compact on a CPU.")] = None,

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import monotonic
 
@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 from model.console import bar, say
 from model.errors import Refused
-from model.folder import CARD_FILE, WEIGHTS_FILE, save_model
+from model.folder import CARD_FILE, LOCATOR_DIR, WEIGHTS_FILE, save_model
 from model.network import BiSegMamba
 from model.train.loop import processes
 from model.train.loop.fit import Fit
@@ -22,6 +22,8 @@ from model.train.options import Options
 from model.train.patches.cache import Cache
 from model.train.run import Plan, Run
 from model.train.summary import describe_clean_up, describe_plan, describe_position, describe_scores
+
+_CLAIM_FILE = ".run"  # marks a folder as a run's, before there is a plan
 
 
 def check(root: Path, options: Options, device_name: str | None) -> None:
@@ -59,21 +61,41 @@ def _sole_owner(run: Run) -> Iterator[None]:
     if processes.rank():
         yield
         return
-    created = not run.out.exists()
+    created = [folder for folder in (run.out, run.folder.parent) if not folder.exists()]
     try:
+        run.out.mkdir(parents=True, exist_ok=True)
+        _move_earlier_run(run)
         lock = FileLock(run.folder / ".lock").acquire(blocking=False)
     except Timeout:
         raise Refused(f"Another training is running in {run.out}.") from None
     except OSError as error:
-        raise Refused(f"{run.out} cannot be written to: {error.strerror}.") from error
+        raise Refused(
+            f"{error.filename or run.out} cannot be written to: {error.strerror}."
+        ) from error
     try:
         with lock:
             yield
     finally:
         if all(path.name == ".lock" for path in run.folder.iterdir()):  # a refusal leaves nothing
             shutil.rmtree(run.folder)
-            if created:
-                run.out.rmdir()
+            for folder in created:
+                with suppress(OSError):
+                    folder.rmdir()
+
+
+def _move_earlier_run(run: Run) -> None:
+    """Takes the files of a release before 0.4.0 out of the model folder, unless it is at work."""
+    earlier = run.earlier_folder
+    if any((earlier / name).exists() for name in (run.plan_file.name, _CLAIM_FILE)):
+        with FileLock(earlier / ".lock").acquire(blocking=False):
+            if run.plan_file.exists():
+                raise Refused(f"Both {earlier} and {run.folder} hold a run; move one away.")
+            run.folder.mkdir(parents=True, exist_ok=True)
+            # The plan goes last, so that a move that was cut short is taken up again.
+            for path in sorted(earlier.iterdir(), key=lambda path: path.name == run.plan_file.name):
+                if path.name != ".lock":
+                    shutil.move(path, run.folder)
+        shutil.rmtree(earlier)
 
 
 def _begin(
@@ -88,8 +110,9 @@ def _begin(
         if not (run.first_weights.exists() or (run.out / CARD_FILE).exists()):
             raise Refused(f"{run.cache} is gone, so the run cannot resume; start it again.")
         return not run.first_weights.exists()
-    claim = run.folder / ".run"  # marks the folder as a run's, before there is a plan
-    if not (claim.exists() or run.plan_file.exists()) and any(run.folder.glob("[!.]*")):
+    claim = run.folder / _CLAIM_FILE
+    foreign = any(path.name != LOCATOR_DIR for path in run.folder.glob("[!.]*"))
+    if foreign and not (claim.exists() or run.plan_file.exists()):
         raise Refused(f"{run.folder} holds files that no training wrote; pass another --out.")
     if not overwrite and run.first_weights.exists() and run.plan_file.exists():
         raise Refused(f"{run.out} holds an unfinished run; pass --resume or --overwrite.")

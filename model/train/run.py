@@ -1,6 +1,8 @@
 """What a training run stores: its plan, and where its files lie."""
 
+import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from model.atomic import replacing
 from model.card import ModelCard
+from model.folder import CARD_FILE, LOCATOR_DIR
 from model.schemas import refusing_invalid
 
 OptimiserName = Literal["sgd", "adamw", "muon"]
@@ -63,15 +66,34 @@ class Plan(_Stored):
     validation: tuple[str, ...]
 
 
+def _beside(folder: Path) -> Path:
+    return folder.parent / f"{folder.name}.training"
+
+
 @dataclass(frozen=True)
 class Run:
-    """A run keeps its files in `training/`, inside the model folder that it will become."""
+    """A run's files name its cases, so they lie beside the model folder, in `OUT.training/`."""
 
     out: Path
 
-    @property
+    @cached_property
     def folder(self) -> Path:
+        out = Path(os.path.abspath(self.out))  # noqa: PTH100 (a link keeps its own name)
+        beside = _beside(out)
+        # A locator's folder lies inside its model's, which must not hold its run either.
+        in_model = (out.parent / CARD_FILE).exists() or _beside(out.parent).exists()
+        if out.name == LOCATOR_DIR and in_model and not beside.exists():
+            return _beside(out.parent) / LOCATOR_DIR
+        return beside
+
+    @property
+    def earlier_folder(self) -> Path:
+        """Where releases before 0.4.0 kept them."""
         return self.out / "training"
+
+    @property
+    def split_file(self) -> Path:
+        return self.folder / "split.csv"
 
     @property
     def plan_file(self) -> Path:

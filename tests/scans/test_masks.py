@@ -144,7 +144,7 @@ def test_segments_are_matched_by_name_and_not_by_number(tmp_path):
     assert np.array_equal(read_labels(path, mask, NAMES).voxels, mask.voxels)
     assert np.array_equal(read_labels(path).voxels, swapped.voxels)
     write_seg_nrrd(swapped, {1: "Segment_1", 2: "vessel"}, path)
-    with pytest.raises(Refused, match=r"'Segment_1' is none of the labels \(vessel, plaque\)"):
+    with pytest.raises(Refused, match=r"'Segment_1' has no name .*\(vessel, plaque\).* --labels"):
         read_labels(path, mask, NAMES)
 
 

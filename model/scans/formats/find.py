@@ -10,8 +10,8 @@ from model.scans.files.entry import Entry
 from model.scans.formats.header import VOLUME_KINDS, read_header
 from model.scans.formats.image import ImageFile
 from model.scans.limits import check_scans
+from model.scans.masks.nrrd import is_segmentation
 from model.scans.scan import Scan
-from model.scans.segments import is_segmentation
 from model.scans.series import SINGLE_SLICES, Candidate, SingleSlice
 from model.scans.values import fill_non_finite
 from model.scans.volume import Volume
@@ -41,7 +41,7 @@ def find_volumes(
         else:
             data_files.add(image.data.name)
             if is_segmentation(image.fields):
-                skipped["3D Slicer segmentation(s)"] += 1
+                skipped["3D Slicer or MITK segmentation(s)"] += 1
             elif min(image.shape_zyx) == 1:
                 skipped[SINGLE_SLICES] += 1
             else:

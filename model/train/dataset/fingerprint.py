@@ -1,8 +1,10 @@
 """The few numbers of a case that checking and planning need."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import zip_longest
 from math import prod
 from typing import Any
 
@@ -10,11 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model.inference.network_grid import crop_box
+from model.scans.hounsfield import why_not_hounsfield
+from model.scans.masks.contrast import contrast
 from model.scans.scan import Scan
-from model.scans.values import has_air
+from model.scans.values import has_air, sparse_sample
 
 MAX_POOLED_SAMPLES = 100_000  # of a case
 MAX_LABEL_SAMPLES = 2_000
+DIGEST_DIGITS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +27,7 @@ class LabelFingerprint:
     volume_ml: float
     centre_lps_mm: NDArray[np.float64]
     samples: NDArray[Any]  # [channel, sample]
+    contrast: float  # with its surroundings, from -1 to 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +42,22 @@ class Fingerprint:
     labels: dict[int, LabelFingerprint]
     has_air: tuple[bool, ...]  # by channel
     modality: str | None
-    patient: str | None  # a hash of DICOM's id
+    patient: tuple[str, ...]  # hashes of DICOM's id, and of its id and name together
+    digest: str  # the same for the same voxels, however they are stored
+    not_hounsfield: tuple[str | None, ...]  # by channel: why, if it could be a CT and is not plain
 
     @property
     def size_ratio(self) -> float:
         return prod(self.cropped_shape) / prod(self.shape)
 
 
-def fingerprint(scan: Scan, labels: NDArray[Any], ignored: int | None = None) -> Fingerprint:
+def fingerprint(
+    scan: Scan,
+    labels: NDArray[Any],
+    ignored: int | None = None,
+    modalities: Sequence[str | None] = (),
+) -> Fingerprint:
+    """`modalities` are those that the channels' names give."""
     volume, channels = scan.volume, [volume.voxels for volume in scan.volumes]
 
     def every(voxels: NDArray[np.intp], step: int, at_most: int) -> tuple[NDArray[np.intp], ...]:
@@ -60,9 +74,17 @@ def fingerprint(scan: Scan, labels: NDArray[Any], ignored: int | None = None) ->
         voxels = labelled[values == value]
         where = every(voxels, 1, MAX_LABEL_SAMPLES)
         centre = volume.affine[:3] @ [*np.mean(where, axis=1)[::-1], 1]
-        by_value[value] = LabelFingerprint(len(voxels) * volume.voxel_ml, centre, sample(where))
+        volume_ml = len(voxels) * volume.voxel_ml
+        delta = contrast(volume, labels, value, voxels)
+        by_value[value] = LabelFingerprint(volume_ml, centre, sample(where), delta)
 
-    patient = str(scan.dicom.slices[0].header.get("PatientID") or "") if scan.dicom else ""
+    told = [scan.modality or next(iter(modalities), None), *modalities[1:]]
+    not_hounsfield = [
+        why_not_hounsfield(channel, None if index else scan.dicom)
+        if modality in ("CT", None)
+        else None
+        for index, (channel, modality) in enumerate(zip_longest(channels, told))
+    ]
     return Fingerprint(
         volume.affine,
         volume.spacing_zyx_mm,
@@ -72,8 +94,28 @@ def fingerprint(scan: Scan, labels: NDArray[Any], ignored: int | None = None) ->
         by_value,
         tuple(has_air(channel) for channel in channels),
         scan.modality,
-        sha256(patient.encode()).hexdigest() if patient else None,
+        _patient(scan),
+        _digest(scan),
+        tuple(not_hounsfield),
     )
+
+
+def _patient(scan: Scan) -> tuple[str, ...]:
+    """Either is enough: a name may be spelt in two ways, and an anonymiser may give all one id."""
+    if not scan.dicom:
+        return ()
+    from model.scans.dicom import tags
+
+    identifier, name = tags.patient(scan.dicom.slices[0].header)
+    keys = [identifier, identifier + b"\0" + name] if identifier else [name] * bool(name)
+    return tuple(sha256(key).hexdigest() for key in keys)
+
+
+def _digest(scan: Scan) -> str:
+    """The sum makes it the same in any order of the channels."""
+    samples = [sparse_sample(channel) for channel in scan.reoriented("lps")[1]]
+    total = np.ascontiguousarray(np.sum(samples, axis=0, dtype=np.float64), "<f4")
+    return sha256(total.data).hexdigest()[:DIGEST_DIGITS]
 
 
 def modality_named(channel: str) -> str | None:

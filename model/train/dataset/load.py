@@ -4,96 +4,107 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from model.cases.case import Case
+from model.cases.lists import read_parts, read_patients
+from model.cases.match import path_of
+from model.cases.names import file_stem
+from model.cases.patients import Patient, Split
 from model.console import bar, say
 from model.errors import Refused
+from model.folder import ModelFolder
+from model.labels import MAX_LABELS, LabelMapping, LabelScheme, describe
+from model.scans.labels import MaskFiles
 from model.tasks import TASKS, Task
-from model.train.dataset.cases import Case, Problem, Split, find_cases
+from model.train.dataset import naming
 from model.train.dataset.check import check_cases
 from model.train.dataset.description import Description, read_description
 from model.train.dataset.fingerprint import Fingerprint
-from model.train.dataset.meaning import Meaning, meaning_of, named_channels, with_values
-from model.train.dataset.reading import survey
-from model.train.dataset.split import group_patients, on_two_sides, split_patients
-from model.train.dataset.split_file import read_patients, read_split
+from model.train.dataset.layouts import Labelled, find_labelled
+from model.train.dataset.problem import Problem, report
+from model.train.dataset.splitting import parts_in_parent, split_dataset
+from model.train.dataset.survey import Channels, survey
 from model.train.options import Options
-
-HELD_OUT_SHARE = 0.15  # for validation, and again for testing: the paper's 80 / 18 / 17
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """The mappings are by case id. A test set of the user's own has no fingerprints."""
+
     description: Description
-    meaning: Meaning
-    cases: list[Case]  # each with its part
-    patients: Mapping[str, int]
+    channels: Channels
+    scheme: LabelScheme
+    cases: list[Case]
+    masks: Mapping[str, MaskFiles]
+    patients: Mapping[str, Patient]
+    splits: Mapping[str, Split]
     fingerprints: Mapping[str, Fingerprint]
 
     def names(self, part: Split) -> tuple[str, ...]:
-        return tuple(case.name for case in self.cases if case.part == part)
+        return tuple(case.id for case in self.cases if self.splits[case.id] == part)
 
 
-def load_dataset(root: Path, options: Options) -> Dataset:
-    """Says everything that is wrong with the dataset before it refuses it."""
+def load_dataset(root: Path, options: Options, parent: ModelFolder | None = None) -> Dataset:
+    """Says everything that is wrong with it before refusing it. `parent` is to be fine-tuned."""
     description = read_description(root)
-    cases, problems = find_cases(root, description)
-    channels = named_channels(description, options)
-    cases = [case.without_masks(channels) for case in cases]
-    listed = {}
-    if (table := root / "cases.csv").exists():
-        listed = read_patients(table, cases)
-        if untold := len(cases) - len(listed):
-            text = f"Its columns `case` and `patient` give no patient for {untold} case(s)."
-            problems.append(Problem(table, text, fatal=False))
-    split_file = options.split or root / "splits_final.json"
-    by_file = bool(options.split) or split_file.exists()
-    if by_file and not any(problem.fatal for problem in problems):  # it would name unpaired cases
-        cases = _as_listed(cases, read_split(split_file, cases), split_file)
-        listed |= read_patients(split_file, cases)
+    task, card = (
+        TASKS[options.preset] if options.preset else Task(),
+        parent.card if parent else None,
+    )
+    given = naming.given_labels(description, options.labels)
+    scheme = given or naming.expected_labels(task, card)
+    named = naming.given_channels(description, options)
+    found = find_labelled(root, description, named, [*scheme.names.values(), *scheme.left_out])
+    listed, by_file = _apply_lists(root, found, options.split)
+    cases = [replace(case, series=options.series) for case in found.cases]
 
-    seen = [case for case in cases if case.part != "test"]
-    task = TASKS[options.preset] if options.preset else Task()
-    meaning = meaning_of(description, seen, options, task)
+    seen = [case for case in cases if found.splits.get(case.id) != "test"]
+    channels = Channels(naming.channel_names(named, seen, task, card), given=bool(named))
+    if not (given or task.labels):
+        scheme = naming.found_labels({case.id: found.masks[case.id] for case in seen}, scheme)
     with bar("Checking", len(seen)) as checking:
-        fingerprints, unreadable = survey(seen, meaning, options.series, checking.advance)
-    meaning = with_values(meaning, {value for one in fingerprints.values() for value in one.labels})
-    _report(root, [*problems, *unreadable, *check_cases(seen, fingerprints, meaning)])
+        fingerprints, unreadable = survey(seen, found.masks, channels, scheme, checking.advance)
+    scheme = scheme.or_values({value for one in fingerprints.values() for value in one.labels})
+    if len(scheme.names) > MAX_LABELS:
+        raise Refused(f"There can be {MAX_LABELS} labels, with values from 1 to 65535.")
+    unusual = check_cases(seen, found.masks, fingerprints, channels.names, scheme)
+    report(root, [*found.problems, *unreadable, *unusual])
 
-    dicom_ids = {name: one.patient for name, one in fingerprints.items() if one.patient}
-    patients = group_patients([case.name for case in cases], listed, dicom_ids)
+    earlier = parts_in_parent(parent, fingerprints) if parent else {}
+    if not (given or earlier) and LabelMapping.between(scheme, scheme.labels).changes:
+        raise Refused(
+            f"The parent was trained on masks numbered {describe(scheme.names)}, but writes"
+            f" {describe(scheme.labels)}; say with --labels how this dataset is numbered."
+        )
+    ids = [case.id for case in cases]
+    patients, splits = split_dataset(
+        ids, found.splits, listed, fingerprints, earlier, options, by_file
+    )
     return Dataset(
-        description, meaning, _split(cases, patients, options, by_file), patients, fingerprints
+        description, channels, scheme, cases, found.masks, patients, splits, fingerprints
     )
 
 
-def _split(
-    cases: list[Case], patients: Mapping[str, int], options: Options, by_file: bool
-) -> list[Case]:
-    """Draws the parts that neither the folders nor the split file have filled."""
-    fixed = {case.name: case.part for case in cases if case.part}
-    shares: dict[Split, float] = {
-        "val": _share(options.validation_share, "val" in fixed.values()),
-        "test": _share(options.test_share, by_file or "test" in fixed.values()),
+def _apply_lists(root: Path, found: Labelled, split: Path | None) -> tuple[dict[str, str], bool]:
+    """Follows any split file. Returns the listed patients, and whether there was such a file."""
+    # A case may be listed by its own name or by that of one of its files.
+    ids = {
+        file_stem(file).casefold(): case.id
+        for case in found.cases
+        for file in (*case.sources, path_of(found.masks[case.id]))
     }
-    parts = split_patients(patients, fixed, shares, options.seed or 0)
-    for names in on_two_sides(patients, parts):
-        say(f"Warning: {' and '.join(names)} seem to be one patient, but are in different parts.")
-    return [replace(case, part=parts[case.name]) for case in cases]
-
-
-def _share(asked: float | None, already_held_out: bool) -> float:
-    return asked if asked is not None else 0 if already_held_out else HELD_OUT_SHARE
-
-
-def _as_listed(cases: list[Case], parts: Mapping[str, Split], path: Path) -> list[Case]:
-    cases = [replace(case, part=parts.get(case.name, case.part)) for case in cases]
-    if left_out := [case.name for case in cases if not case.part]:
-        say(f"Warning: {len(left_out)} case(s) not in {path.name} are left out: {left_out[0]}…")
-    return [case for case in cases if case.part]
-
-
-def _report(root: Path, problems: list[Problem]) -> None:
-    for problem in sorted(problems):
-        path = problem.path.relative_to(root) if problem.path.is_relative_to(root) else problem.path
-        say(f"{'Error' if problem.fatal else 'Warning'}: {path}: {problem.text}")
-    if fatal := sum(problem.fatal for problem in problems):
-        raise Refused(f"The dataset has {fatal} error(s), listed above, so nothing was trained.")
+    ids |= {case.id.casefold(): case.id for case in found.cases}
+    patients = {}
+    if (table := root / "cases.csv").exists():
+        patients = read_patients(table, ids)
+        if untold := len(found.cases) - len(patients):
+            text = f"Its columns `case` and `patient` give no patient for {untold} case(s)."
+            found.problems.append(Problem(table, text, fatal=False))
+    file = split or root / "splits_final.json"
+    by_file = bool(split) or file.exists()
+    if by_file and not any(one.fatal for one in found.problems):  # it would name unpaired cases
+        found.splits |= read_parts(file, ids)
+        patients |= read_patients(file, ids)
+        if left_out := [case.id for case in found.cases if case.id not in found.splits]:
+            say(f"Warning: {len(left_out)} case(s) not in {file.name} are left out: {left_out[0]}…")
+        found.cases = [case for case in found.cases if case.id in found.splits]
+    return patients, by_file

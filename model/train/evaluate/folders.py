@@ -9,10 +9,10 @@ from model.card import ModelCard, groups_of
 from model.errors import Refused, listed
 from model.scans.volume import Volume
 from model.train.evaluate.conventions import RULES, Convention, Rules
+from model.train.evaluate.label_names import find_label_names
 from model.train.evaluate.mask_pair import Values, comparable, read_pair
 from model.train.evaluate.metrics import Mask
-from model.train.evaluate.naming import find_naming
-from model.train.evaluate.pairing import pair_masks
+from model.train.evaluate.pairing import pair_masks, predictions_in
 from model.train.evaluate.scores import Evaluation, Score, score, spread, summarise
 
 FOREGROUND = "foreground"
@@ -33,9 +33,12 @@ def evaluate_folders(
 
     `card` names the labels; `true_names` does for true masks, as training's `--labels` does.
     """
-    pairs, unscored = pair_masks(predicted_dir, true_dir, cases)
-    naming = find_naming(next(iter(pairs.values()))[0], true_dir, card, convention, true_names)
-    labels, regions, rules = dict(naming.labels), naming.regions, RULES[convention]
+    predictions = predictions_in(predicted_dir)
+    naming = find_label_names(predictions[0][1], true_dir, card, convention, true_names)
+    named = naming.predicted.names
+    structures = {*named.values(), *naming.true.names.values(), *naming.true.left_out}
+    pairs, unscored = pair_masks(predictions, predicted_dir, true_dir, cases, structures)
+    labels, regions, rules = dict(named), naming.predicted.regions, RULES[convention]
 
     found: dict[tuple[str, str], Score] = {}
     regridded = []
@@ -62,7 +65,7 @@ def evaluate_folders(
     ]
     summary = {name: summarise(scores[i :: len(names)]) for i, name in enumerate(names)}
     mean = spread(dice.mean for name in label_names if (dice := summary[name].dice))
-    unknown = sorted(labels.keys() - naming.labels.keys()) if naming.labels else []
+    unknown = sorted(labels.keys() - named.keys()) if named else []
     notes = {
         "Not scored, having no true mask": unscored,
         "On two different grids, so placed by position in the patient": regridded,
@@ -74,7 +77,8 @@ def evaluate_folders(
         synthetic=naming.synthetic,
         mean_dice=mean.mean if mean else None,
         summary=summary,
-        warnings=[f"{note}: {listed(items)}." for note, items in notes.items() if items],
+        warnings=[f"{note}: {listed(items)}." for note, items in notes.items() if items]
+        + naming.notes,
         scores=scores,
     )
 

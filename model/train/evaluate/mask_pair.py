@@ -1,50 +1,61 @@
 """A case's two masks, read onto one grid and one numbering."""
 
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
+from model.cases.match import path_of
 from model.errors import Refused
+from model.labels import LabelScheme, is_default_name
 from model.scans.boxes import box_around
-from model.scans.labels import read_labels
+from model.scans.labels import MaskFiles, read_labels, segment_names
+from model.scans.masks.segments import NeedsGrid
 from model.scans.regrid import same_grid
 from model.scans.volume import Volume
-from model.train.evaluate.naming import Naming
+from model.train.evaluate.label_names import LabelNames
 
 Values = NDArray[Any]
 
 
-def read_pair(predicted_path: Path, true_path: Path, naming: Naming) -> tuple[Volume, Volume, bool]:
+def read_pair(
+    predicted_files: MaskFiles, true_files: MaskFiles, names: LabelNames
+) -> tuple[Volume, Volume, bool]:
     """Both on the true mask's grid, unless that is cropped; and whether they came on one grid."""
-    predicted, true = _read(predicted_path, naming.labels), _read(true_path, naming.true_labels)
-    if reoriented := same_grid(predicted, true):
+    predicted, true = _read(predicted_files, names.predicted), _read(true_files, names.true)
+    if predicted and true and (reoriented := same_grid(predicted, true)):
         return reoriented, true, True
-    predicted_ml, true_ml = (mask.voxels.size * mask.voxel_ml for mask in (predicted, true))
-    if true_ml < 0.99 * predicted_ml:
-        return predicted, _read(true_path, naming.true_labels, predicted), False
-    return _read(predicted_path, naming.labels, true), true, False
+    if predicted and (not true or _size_ml(true) < 0.99 * _size_ml(predicted)):
+        one_grid, true = not true, _read(true_files, names.true, predicted)
+    elif true:
+        one_grid, predicted = not predicted, _read(predicted_files, names.predicted, true)
+    if not (predicted and true):
+        raise Refused(
+            f"Neither {path_of(predicted_files)} nor its true mask has a grid to be scored on."
+        )
+    return predicted, true, one_grid
 
 
-def _read(path: Path, names: dict[int, str], onto: Volume | None = None) -> Volume:
-    if path.name.lower().endswith(".seg.nrrd") and not names:
-        raise Refused(f"{path.name} has segments by name, so --model must say what the labels are.")
+def _size_ml(mask: Volume) -> float:
+    return mask.voxels.size * mask.voxel_ml
+
+
+def _read(files: MaskFiles, scheme: LabelScheme, onto: Volume | None = None) -> Volume | None:
+    """None if it has no grid of its own, and none is given."""
     try:
-        return read_labels(path, onto, names or None)
+        if not scheme.names and not all(map(is_default_name, segment_names(files) or ())):
+            raise Refused("Its segments go by name, so --model or --labels must name the labels.")
+        return read_labels(files, onto, scheme)
+    except NeedsGrid:
+        return None
     except Refused as refusal:
-        raise Refused(f"{path}: {refusal}") from refusal
+        raise Refused(f"{path_of(files)}: {refusal}") from refusal
 
 
-def comparable(predicted: Values, true: Values, naming: Naming) -> tuple[Values, Values]:
+def comparable(predicted: Values, true: Values, names: LabelNames) -> tuple[Values, Values]:
     """Cropped to what either labels, numbered alike, and without voxels that are to be ignored."""
     box = box_around([predicted, true]) or (slice(1),) * 3
     predicted, true = predicted[box], true[box]
-    if naming.ignored:
-        known = true != naming.ignored
+    if names.true.ignored:
+        known = true != names.true.ignored
         predicted, true = predicted * known, true * known
-    if renumbered := naming.renumbered:
-        table = np.arange(2**16, dtype=np.uint16)
-        table[list(renumbered)] = list(renumbered.values())
-        true = table[true]
-    return predicted, true
+    return predicted, names.mapping.apply(true)

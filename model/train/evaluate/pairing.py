@@ -1,34 +1,64 @@
-"""Which predicted mask belongs to which true one: by case id, never by position in a list."""
+"""Which predicted mask belongs to which true one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from model.cases.case import is_converted
-from model.cases.names import VOLUME_SUFFIX, mask_stem
+from model.cases.match import Named, ending, join_structures, masks_in, match_labels, path_of
+from model.cases.names import IMAGE_WORDS, words_of
 from model.errors import Refused, listed
-from model.report.schema import MASK_FILE
 from model.report.table import TABLE_FILE
-from model.scans.files.sources import walk
+from model.scans.labels import MaskFiles
 from model.tables import read_table
+
+# A prediction is named after its scan, so its name may say this much more than the true mask's.
+_SAYS_NOTHING = IMAGE_WORDS | {"0000", "ct", "cta", "mr", "mri", "pred", "predicted", "prediction"}
+
+
+def predictions_in(folder: Path) -> list[Named]:
+    """The results of `bisegmamba segment` go by their ids, since not every id can name a folder."""
+    file, columns = folder / TABLE_FILE, {"id": (), "folder": ()}
+    table = read_table(file, columns, required=columns) if file.exists() else None
+    rows = table.rows.values() if table else ()
+    ids = {row["folder"]: row["id"].removeprefix("'") for row in rows if row.get("folder")}
+    return [(ids.get(name, name), path) for name, path in _masks_in(folder)]
 
 
 def pair_masks(
-    predicted_dir: Path, true_dir: Path, cases: Collection[str] | None
-) -> tuple[dict[str, tuple[Path, Path]], list[str]]:
-    """Each true case's (predicted, true) files, and the predicted cases that have no true mask."""
-    predicted, true = _masks_in(predicted_dir), _masks_in(true_dir)
+    predictions: Sequence[Named],
+    predicted_dir: Path,
+    true_dir: Path,
+    cases: Collection[str] | None,
+    names: Collection[str],
+) -> tuple[dict[str, tuple[MaskFiles, MaskFiles]], list[str]]:
+    """Each true case's (predicted, true) masks, and the predicted cases that have no true mask."""
+    predicted: dict[str, MaskFiles] = dict(join_structures(predictions, names))
+    joined = {
+        path for own in predicted.values() if not isinstance(own, Path) for path in own.values()
+    }
+    for name, path in predictions:
+        if path not in joined and predicted.setdefault(name, path) != path:
+            raise Refused(f"{predicted_dir} has two masks for {name}, one of them {path.name}.")
+    true = _masks_in(true_dir)
+    scans = {name for name, _ in true}  # which lie beside their masks
+    true = [(name, path) for name, path in true if not _is_scan(name, scans)]
+    matches = match_labels(predicted, true, names)
+    for name, path in matches.repeated:
+        first = path_of(matches.masks[name])
+        raise Refused(f"{true_dir} has two masks for {name}: {first.name} and {path.name}.")
     if cases is not None:
-        if unknown := sorted({*cases} - true.keys()):
+        if unknown := sorted({*cases} - matches.masks.keys()):
             raise Refused(f"{true_dir} has no mask for {listed(unknown)}.")
         if not cases:
             raise Refused("The list of cases to score is empty.")
-        true = {case: true[case] for case in cases}
-    pairs, missing, folder_of = {}, [], _result_folders(predicted_dir)
-    for case, path in true.items():
-        # A result is named after its scan, which in an nnU-Net dataset ends in a channel number.
-        names = (folder_of.get(name, name) for name in (case, f"{case}_0000"))
-        if match := next((predicted.pop(name) for name in names if name in predicted), None):
-            pairs[case] = match, path
+
+    pairs: dict[str, tuple[MaskFiles, MaskFiles]] = {}
+    missing = []
+    for case in sorted(matches.masks) if cases is None else dict.fromkeys(cases):
+        rests = {scan: words_of(ending(scan, case)) for scan in matches.scans[case]}
+        fitting = [scan for scan, rest in rests.items() if _SAYS_NOTHING.issuperset(rest)]
+        if fitting:
+            scan = min(fitting, key=lambda scan: len(rests[scan]))
+            pairs[case] = predicted.pop(scan), matches.masks[case]
         else:
             missing.append(case)
     if missing:
@@ -39,33 +69,14 @@ def pair_masks(
     return pairs, list(predicted) if cases is None else []
 
 
-def _result_folders(out: Path) -> dict[str, str]:
-    """By id, from the table of `bisegmamba segment`: not every id can be a folder's name."""
-    file, columns = out / TABLE_FILE, {"id": (), "folder": ()}
-    table = read_table(file, columns, required=columns) if file.exists() else None
-    if table is None:
-        return {}
-    return {row["id"]: row["folder"] for row in table.rows.values() if row.get("folder")}
+def _is_scan(name: str, names: Collection[str]) -> bool:
+    case, _, stem = name.rpartition("/")
+    return case in names and _SAYS_NOTHING.issuperset(words_of(stem))
 
 
-def _masks_in(folder: Path) -> dict[str, Path]:
-    """`CASE.nii.gz` and the like, or `CASE/mask.nii.gz` as `bisegmamba segment` writes it."""
+def _masks_in(folder: Path) -> list[Named]:
     if not folder.is_dir():
         raise Refused(f"There is no folder {folder}.")
-    masks: dict[str, Path] = {}
-    for path in sorted(walk(folder)):
-        relative = path.relative_to(folder)
-        hidden = any(part.startswith(".") for part in relative.parts)
-        if hidden or not VOLUME_SUFFIX.search(path.name) or is_converted(path):
-            continue
-        if path.name == MASK_FILE:
-            case = relative.parent.as_posix()
-        elif path.with_name(MASK_FILE).exists():
-            continue  # the rest of a result
-        else:
-            case = (relative.parent / mask_stem(path)).as_posix()
-        if masks.setdefault(case, path) != path:
-            raise Refused(f"{folder} has two masks for {case}: {masks[case].name} and {path.name}.")
-    if not masks:
-        raise Refused(f"{folder} holds no NIfTI, NRRD or MetaImage masks.")
-    return masks
+    if masks := masks_in(folder):
+        return masks
+    raise Refused(f"{folder} holds no NIfTI, NRRD, MetaImage or DICOM masks.")

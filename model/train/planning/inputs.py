@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from model.card import Channel, Millimetres, ModelCard
-from model.cases.names import channel_in
+from model.cases.names import places_of
 from model.errors import Refused
 from model.inference.recipe import CtNormalisation, Recipe, coarsest_first, reorder
+from model.suitability import takes_hounsfield
 from model.train.dataset.fingerprint import Fingerprint, modality_named
 from model.train.planning.normalising import normalisation
 from model.train.planning.spacing import Geometry, are_oblique_stacks
@@ -23,7 +24,10 @@ def plan_channels(
         has_air = sum(one.has_air[index] for one in fingerprints) > len(fingerprints) / 2
         told = (recorded if index == 0 else None) or modality_named(name)
         modality = told or ("CT" if has_air else expected_modality)
-        channels.append(Channel(name=name, modality=modality))
+        plain = 2 * sum(not one.not_hounsfield[index] for one in fingerprints) >= len(fingerprints)
+        channels.append(
+            Channel(name=name, modality=modality, hounsfield=plain if modality == "CT" else None)
+        )
     return tuple(channels)
 
 
@@ -57,19 +61,26 @@ def inherited_recipe(base: ModelCard, channels: Sequence[Channel]) -> Recipe:
             f"The model to fine-tune takes {len(base.channels)} channel(s),"
             f" but the dataset has {len(channels)}."
         )
-    schemes = tuple(base.recipe.normalisation[index] for index in places_in(base, channels))
-    for scheme, channel in zip(schemes, channels, strict=True):
+    places = places_in(base, channels)
+    for place, channel in zip(places, channels, strict=True):
+        scheme = base.recipe.normalisation[place]
         if isinstance(scheme, CtNormalisation) and channel.modality not in ("CT", "unknown"):
             raise Refused(
                 f"The model to fine-tune takes CT, but the dataset is {channel.modality}."
             )
-    return replace(base.recipe, normalisation=schemes)
+        if takes_hounsfield(base.channels[place], scheme) and channel.hounsfield is False:
+            raise Refused("The model to fine-tune takes Hounsfield units, and these scans are not.")
+    return replace(base.recipe, normalisation=tuple(base.recipe.normalisation[at] for at in places))
 
 
 def places_in(base: ModelCard, channels: Sequence[Channel]) -> list[int]:
-    """Which of the model's inputs each channel is: by name if all names match, else in order."""
-    known = base.channel_names
-    named = [channel_in(channel.name, known) for channel in channels]
-    if set(named) != set(known):
-        return list(range(len(channels)))
-    return [known.index(name) for name in named if name]
+    """Which of the model's inputs each channel is. Among several, only their names can tell."""
+    names = [channel.name for channel in channels]
+    places = [0] if len(names) == 1 else places_of(base.channel_names, names)
+    if places is None:
+        raise Refused(
+            f"The dataset's channels are {', '.join(names)}, but the model to fine-tune takes"
+            f" {', '.join(base.channel_names)}; give each the model's name for it, in the files'"
+            " names or, for numbered and 4D files, in order with --channels."
+        )
+    return [places.index(index) for index in range(len(names))]

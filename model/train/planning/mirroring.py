@@ -9,11 +9,11 @@ import numpy as np
 from model.errors import Refused
 from model.inference.recipe import Recipe
 from model.network.config import Preset
+from model.train.dataset.check import TWIN_VOLUME_RATIO
 from model.train.dataset.fingerprint import Fingerprint
 from model.train.options import Mirror
 
 SIDE_WORDS = {"left", "right", "l", "r", "lt", "rt"}
-TWIN_VOLUME_RATIO = 2
 SIDED_ROTATION_DEGREES = 30  # half a turn would exchange left and right as a mirror does
 
 

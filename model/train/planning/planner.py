@@ -6,8 +6,9 @@ from typing import TypeVar
 
 import torch
 
-from model.card import ModelCard, TrainingData
+from model.card import ModelCard
 from model.errors import Refused
+from model.folder import ModelFolder
 from model.inference.network_grid import ANISOTROPY
 from model.inference.recipe import Recipe
 from model.network.config import WINDOWS, NetworkConfig, Preset, Triple, preset_config
@@ -16,6 +17,7 @@ from model.train.dataset.load import Dataset
 from model.train.options import Options
 from model.train.planning.inputs import inherited_recipe, plan_channels, plan_recipe
 from model.train.planning.mirroring import are_sided, mirror_axes, rotation_degrees
+from model.train.planning.provenance import provenance
 from model.train.planning.schedule import is_short, plan_optimisation, plan_schedule
 from model.train.planning.spacing import Geometry
 from model.train.planning.window import budget_for, plan_batch, plan_window
@@ -27,18 +29,19 @@ LARGE_VOLUME = 4  # windows
 
 
 def make_plan(
-    dataset: Dataset, options: Options, base: ModelCard | None, device: torch.device
+    dataset: Dataset, options: Options, parent: ModelFolder | None, device: torch.device
 ) -> Plan:
-    """`base` is the model to fine-tune, whose network, grid and normalisation are kept."""
-    meaning, about, labels = dataset.meaning, dataset.description, dataset.meaning.labels
+    """`parent` is the model to fine-tune, whose network, grid and normalisation are kept."""
+    scheme, labels, base = dataset.scheme, dataset.scheme.labels, parent.card if parent else None
     fingerprints = [dataset.fingerprints[name] for name in dataset.names("train")]
     if not any(one.labels for one in fingerprints):
         raise Refused("No training case has a labelled voxel.")
-    named = options.preset or ("carotid" if meaning.is_carotid else None)
+    named = options.preset or ("carotid" if scheme.is_carotid else None)
     task = TASKS[named] if named else Task()
     schedule = plan_schedule(options, task)
 
-    channels = plan_channels(meaning.channels, fingerprints, task.modality)
+    modality = base.channels[0].modality if base and not named else task.modality
+    channels = plan_channels(dataset.channels.names, fingerprints, modality)
     if base:
         recipe = inherited_recipe(base, channels)
     else:
@@ -61,33 +64,24 @@ def make_plan(
     step_voxels = task.batch * prod(WINDOWS[preset] if device.type == "cuda" else window)
     large = prod(shape) >= LARGE_VOLUME * prod(window)
 
-    sided = not meaning.is_carotid and are_sided(labels.values(), fingerprints, named)
+    sided = not scheme.is_carotid and are_sided(labels.values(), fingerprints, named)
     mirrored = mirror_axes(options.mirror, sided, is_short(schedule), recipe)
     as_published = named is not None and window == WINDOWS[named]
     averaged = mirrored if task.mirrored_inference and (as_published or not large) else ()
     thickness = max(max(window) / window[0], recipe.spacing_mm[0] / min(recipe.spacing_mm))
     names = [name.casefold() for name in labels.values()]
     has_plaque = named == "carotid" and "plaque" in names
-    licences = (about.licence, base.licence if base else None)
 
     return Plan(
         options=options.given(),
         card=ModelCard(
-            description=about.name or "",
             preset=preset,
             network=network,
             recipe=replace(recipe, window=window, mirror_axes=averaged),
             channels=channels,
             labels=labels,
-            regions=meaning.regions | regions_for(preset, labels),
-            training_data=TrainingData(
-                description=about.description or "",
-                credit=about.reference or "",
-                cases=len(fingerprints),
-                **geometry.ranges(recipe),
-            ),
-            licence="; ".join(dict.fromkeys(filter(None, licences))),
-            synthetic=about.synthetic,
+            regions=scheme.regions | regions_for(preset, labels),
+            **provenance(dataset, options, parent, geometry.ranges(recipe)),
         ),
         schedule=schedule,
         optimisation=plan_optimisation(options, task, schedule),

@@ -10,6 +10,7 @@ import nibabel
 import numpy as np
 import pytest
 
+from tests import necks
 from tests.app.cli.running import refusal, succeed, table
 from tests.app.cohort.files import nifti, series
 from tests.model.tiny import tiny_model
@@ -96,7 +97,9 @@ def test_every_output_of_a_synthetic_model_says_so(tmp_path, model):
         "segment", *scans, "--model", model, "--out", out, "--export", "all"
     )
     assert table(out)["ct"]["synthetic"] == "true"
-    outputs = {path.name for path in (out / "ct").iterdir()} - {"case.json"}
+    outputs = (
+        {path.name for path in (out / "ct").iterdir()} - {"case.json"} - {".mask.predicted.nii.gz"}
+    )
     volumes = {"mask.nii.gz", "uncertainty.nii.gz"}
     assert outputs == {*volumes, "report.json", "report.html", "mask.seg.nrrd", "seg.dcm", "sr.dcm"}
     for name in outputs:
@@ -106,3 +109,27 @@ def test_every_output_of_a_synthetic_model_says_so(tmp_path, model):
         )
         assert b"synthetic" in content.lower(), name
     assert not list((out / "n").glob("*.dcm"))
+
+
+def test_measure_takes_a_mask_in_its_own_numbering_or_as_structures(tmp_path, model):
+    neck = necks.neck(slices=8)
+    scan = necks.nifti(tmp_path / "scan.nii", neck.scan, neck.affine)
+
+    def volumes_ml(*arguments):
+        return json.loads(succeed("measure", *arguments, "--scan", scan, "--model", model))[
+            "volumes_ml"
+        ]
+
+    files = {
+        name: necks.nifti(tmp_path / f"p1_{name}.nii", np.uint8(values)[neck.mask], neck.affine)
+        for name, values in {"swapped": [0, 7, 1], "inner": [0, 1, 0], "outer": [0, 0, 1]}.items()
+    }
+    expected = {"inner": np.sum(neck.mask == 1) / 4000, "outer": np.sum(neck.mask == 2) / 4000}
+    assert volumes_ml(files["swapped"], "--labels", "7=inner,1=outer") == pytest.approx(expected)
+    assert volumes_ml(files["outer"], files["inner"]) == pytest.approx(expected)
+
+
+def test_train_is_not_hidden_by_a_model_py_of_the_user_s_own(tmp_path):
+    (tmp_path / "model.py").write_text("raise SystemExit('mine')")
+    ran = subprocess.run([COMMAND, "train", "--help"], cwd=tmp_path, capture_output=True, text=True)
+    assert "--validation-share" in ran.stdout

@@ -276,6 +276,8 @@ def test_an_edit_follows_its_scan_when_a_second_study_or_a_list_renames_it(tmp_p
     root = tmp_path / "cohort"
     series(root / "p1/DICOM/ST1", "a")
     series(root / "p2", "b")
+    for stray in ("AUTORUN.INF", "DICOMDIR"):
+        (root / "p1" / stray).write_text("of the disc")
     succeed(*segment(root))
     edit(out / "p1/mask.nii.gz", 5)
 

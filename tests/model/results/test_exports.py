@@ -1,10 +1,12 @@
 import nibabel
 import numpy as np
+import pydicom
 import SimpleITK as sitk
 
 from model.report import preview
 from model.results.exports import EXPORTS, available
 from model.results.saved import read_report
+from tests import necks
 from tests.app.cohort.files import series, voxels
 from tests.model.report.dicom.reading import save_result
 
@@ -32,3 +34,9 @@ def test_previews_share_a_grid_and_the_slicer_file_holds_the_mask(tmp_path, monk
     assert slicer.GetMetaData("Segment0_Name") == "box"
     assert slicer.GetPixel(slicer.TransformPhysicalPointToIndex((-12, 4, 2))) == 1
     assert sitk.GetArrayFromImage(slicer).sum() == 4 * 6 * 8
+
+
+def test_a_dotted_date_is_exported_as_a_valid_one(tmp_path):
+    necks.series(tmp_path / "scan", voxels(0), np.eye(4), StudyDate="2019.03.04")
+    export = save_result(tmp_path / "result", tmp_path / "scan", {1: "a"}, lambda s: s.voxels > 0)
+    assert pydicom.dcmread(export("dicom_seg")).get_item("StudyDate").value == b"20190304"

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 import shutil
 import subprocess
 import sys
@@ -86,9 +87,11 @@ def test_the_card_has_the_scores_that_serving_gives(trained, dataset):
 
 
 def test_a_run_leaves_its_record_and_no_voxels(trained):
-    files = {path.name for path in (trained / "training").glob("[!.]*")}
+    files = {path.name for path in Run(trained).folder.glob("[!.]*")}
+    assert {path.name for path in trained.iterdir()} == {"model.json", "model.safetensors"}
+    assert not re.search(r'"c\d', (trained / "model.json").read_text())
     assert files == {"plan.json", "split.csv", "test.csv", "metrics.csv", "curves.png"}
-    rows = list(csv.DictReader((trained / "training/metrics.csv").read_text().splitlines()))
+    rows = list(csv.DictReader((Run(trained).folder / "metrics.csv").read_text().splitlines()))
     assert [(row["epoch"], row["steps"]) for row in rows] == [("1", "30"), ("2", "60")]
     assert float(rows[0]["rate"]) == pytest.approx(0.01 * 0.5**0.9, rel=1e-4)
 
@@ -104,10 +107,12 @@ def test_a_run_leaves_its_record_and_no_voxels(trained):
     ],
 )
 def test_a_refusal_leaves_the_model_as_it_was(trained, dataset, flags, cause):
-    before = {path: path.read_bytes() for path in trained.rglob("[!.]*.*")}
+    before = {path: path.read_bytes() for path in trained.parent.rglob("[!.]*.*") if path.is_file()}
     result = train(dataset, trained, *flags)
     assert (result.exit_code, cause in result.stderr) == (2, True)
-    assert {path: path.read_bytes() for path in trained.rglob("[!.]*.*")} == before
+    assert {
+        path: path.read_bytes() for path in trained.parent.rglob("[!.]*.*") if path.is_file()
+    } == before
 
 
 def test_a_refusal_leaves_no_folder(tmp_path):
@@ -116,15 +121,15 @@ def test_a_refusal_leaves_no_folder(tmp_path):
 
 
 def test_a_training_folder_of_the_users_own_is_left_alone(dataset, tmp_path):
-    own = tmp_path / "training/cache/notes.txt"
+    own = tmp_path / "m.training/cache/notes.txt"
     own.parent.mkdir(parents=True)
     own.write_text("mine")
-    assert "no training wrote" in train(dataset, tmp_path, *SHORT, "--overwrite").stderr
+    assert "no training wrote" in train(dataset, tmp_path / "m", *SHORT, "--overwrite").stderr
     assert own.read_text() == "mine"
 
 
 def test_a_run_that_lost_its_cache_is_not_called_finished(trained, dataset, tmp_path):
-    shutil.copytree(trained / "training", tmp_path / "training")
+    shutil.copytree(Run(trained).folder, Run(tmp_path).folder)
     result = train(dataset, tmp_path, "--resume")
     assert (result.exit_code, "cannot resume" in result.stderr) == (2, True)
 
@@ -221,7 +226,7 @@ def test_the_documented_commands_score_the_test_set_whatever_its_names(tmp_path)
     image, label = "imagesTr/img ({}).nii", "labelsTr/label_({}).nii"
     listed = [{"image": image.format(n), "label": label.format(n)} for n in range(3)]
     dataset = write_dataset(tmp_path / "data", 3, image, label, about={"training": listed})
-    model, predicted, cases = tmp_path / "m", tmp_path / "p", tmp_path / "m/training/test.csv"
+    model, predicted, cases = tmp_path / "m", tmp_path / "p", tmp_path / "m.training/test.csv"
     assert train(dataset, model, *SHORT, "--series", "cta").exit_code == 0
     assert next(csv.DictReader(cases.read_text().splitlines()))["series"] == "cta"
 

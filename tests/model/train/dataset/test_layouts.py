@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+from model.cases.lists import read_list
 from model.errors import Refused
+from model.scans.itk import from_image
 from model.train.options import Options
 from model.train.patches.cache import Cache
 from model.train.preparing import plan_run, prepare_run
 from model.train.run import IGNORED, Run
+from tests import necks
 from tests.model.images import write_dicom
 from tests.model.train.datasets import (
     CPU,
@@ -82,6 +85,58 @@ def segments_among_plain_masks(root, drawn=("plaque", "vessel")):
     )
 
 
+def a_file_for_each_structure(root, pattern="labels/c{}/{}.nii", image="images/c{}.nii"):
+    for number in range(COUNT):
+        scan, labels = make_case(number)
+        save(scan, root / image.format(number))
+        save(labels > 0, root / pattern.format(number, "Vessel"))
+        save((labels == 2) * 255, root / pattern.format(number, "plaque"))
+
+
+def flat_structures(root):
+    a_file_for_each_structure(root, "masks/c{}_{}.nrrd")
+
+
+def structures_beside_each_scan(root):
+    a_file_for_each_structure(root, "c{}/{}.nii", "c{}/ct.nii")
+    return {"preset": "carotid"}
+
+
+def as_totalsegmentator(root):
+    a_file_for_each_structure(root, "c{}/segmentations/{}.nii", "c{}/ct.nii")
+
+
+def a_folder_for_each_case(root):
+    write_dataset(root, COUNT, "c{}/imaging.nii.gz", "c{}/segmentation.nii.gz")
+    return {"preset": "carotid"}
+
+
+def masks_beside_scans(root):
+    write_dataset(root, COUNT, "c{}.nii", "c{}_seg.nii", V2)
+
+
+def monai_lists_of_folders(root):
+    pairs = [{"image": f"c{n}/ct.nii", "label": f"c{n}/drawn.nii"} for n in range(COUNT)]
+    lists = {"training": pairs[:2], "validation": pairs[2:], "test": ["c9/ct.nii"]}
+    write_dataset(root, COUNT, "c{}/ct.nii", "c{}/drawn.nii", V2 | lists)
+
+
+def dicom_seg_in_each_study(root):
+    for number in range(COUNT):
+        scan, labels = map(from_image, make_case(number))
+        slices = necks.series(root / f"c{number}", scan.voxels, scan.affine, f"T{number}")
+        drawn = np.uint8([0, 2, 1])[labels.voxels]
+        necks.dicom_seg(root / f"c{number}/drawn", slices, drawn, {1: "Plaque", 2: "Vessel"})
+
+
+def default_names_and_scaled_values(root):
+    write_dataset(root, COUNT)
+    edit_voxels(root / "labels/c0.nii", lambda voxels: np.float32([0, 0.988, 2.024])[voxels])
+    (root / "labels/c1.nii").unlink()
+    write_segments(make_case(1)[1], root / "labels/c1.seg.nrrd", {"Segment": 1, "Segment_1": 2})
+    return {"labels": "vessel,plaque"}
+
+
 def prepared(root, **flags):
     options, run = Options(test_share=0, **flags), Run(root / "model")
     dataset, plan = plan_run(root, options, CPU)
@@ -100,6 +155,15 @@ def prepared(root, **flags):
         stored_in_other_orientations,
         dicom_with_slicer_segments,
         segments_among_plain_masks,
+        a_file_for_each_structure,
+        flat_structures,
+        structures_beside_each_scan,
+        as_totalsegmentator,
+        a_folder_for_each_case,
+        masks_beside_scans,
+        monai_lists_of_folders,
+        dicom_seg_in_each_study,
+        default_names_and_scaled_values,
     ],
 )
 def test_every_layout_gives_the_same_carotid_cases(write, tmp_path):
@@ -177,3 +241,35 @@ def test_a_4d_decathlon_image_and_a_healthy_case(tmp_path):
         cache.image("c1")[1], (voxels.mean() - voxels) / voxels.std(), atol=2e-3
     )
     assert cache.spot("c1", np.random.default_rng(0)) is None
+
+
+def test_4d_files_need_their_channels_named_and_pass_the_names_on(tmp_path, capsys):
+    write_dataset(tmp_path, COUNT)
+    for path in (tmp_path / "images").iterdir():
+        save(sitk.JoinSeries([sitk.ReadImage(path)] * 4), path)
+    with pytest.raises(Refused):
+        plan_for(tmp_path, preset="brats")
+    assert "name them in their stored order" in capsys.readouterr().err
+    options, run = Options(channels="flair,t1,t1ce,t2"), Run(tmp_path / "model")
+    prepare_run(run, *plan_run(tmp_path, options, CPU), options, CPU)
+    assert (
+        read_list(run.folder / "test.csv", None, several_channels=True)[0].series
+        == options.channels
+    )
+
+
+def test_monai_s_validation_list_is_the_validation_set(tmp_path):
+    monai_lists_of_folders(tmp_path)
+    assert plan_for(tmp_path, test_share=0).validation == ("c2",)
+
+
+def test_default_names_stay_apart_and_white_is_one(tmp_path):
+    for number in range(COUNT):
+        image, labels = make_case(number)
+        for dataset in ("slicer", "white"):
+            save(image, tmp_path / f"{dataset}/images/c{number}.nii")
+        drawn = {"Segment": 1, "Segment_1": 2}
+        write_segments(labels, tmp_path / f"slicer/labels/c{number}.seg.nrrd", drawn)
+        save((labels == 1) * (255 if number else 1), tmp_path / f"white/labels/c{number}.nii")
+    assert plan_for(tmp_path / "slicer").card.labels == {1: "label_1", 2: "label_2"}
+    assert plan_for(tmp_path / "white").card.labels == {1: "label_1"}

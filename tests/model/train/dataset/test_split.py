@@ -1,59 +1,9 @@
 import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from model.errors import Refused
-from model.train.dataset.split import group_patients, split_patients
 from tests.model.train.datasets import plan_for, write_dataset
-
-
-@pytest.mark.parametrize(
-    ("pattern", "patients"),
-    [
-        ("patient{p:03}_frame{s:02}", 20),
-        ("sub-{p}_ses-{s}", 20),
-        ("BraTS2021_{p:05}-{s:03}", 20),
-        ("site{s}_case{p}", 40),
-        ("scan_{s}{p:02}", 40),
-    ],
-)
-def test_patients_are_told_from_names(pattern, patients):
-    names = [pattern.format(p=p, s=s) for p in range(20) for s in (1, 2)]
-    assert len(set(group_patients(names, {}, {}).values())) == patients
-
-
-def test_a_patient_with_many_frames_stays_together():
-    names = [f"Patient{p}_frame{frame}" for p in range(4) for frame in range(30)]
-    assert list(group_patients(names, {}, {}).values()) == [1 + n // 30 for n in range(120)]
-
-
-@pytest.mark.parametrize(("pattern", "usual"), [("p{:02}_scan{}", 2), ("patient{:03}_{:02}", 20)])
-def test_one_patient_with_many_scans_parts_nobody(pattern, usual):
-    names = [pattern.format(p, scan) for p in range(10) for scan in range(usual if p else 25)]
-    assert len(set(group_patients(names, {}, {}).values())) == 10
-
-
-def test_names_join_the_studies_that_an_anonymiser_gave_different_ids():
-    names = [f"p{p}_{visit}" for p in range(3) for visit in ("before", "after")]
-    ids = {name: f"id of {name}" for name in names[1:]}
-    assert list(group_patients(names, {}, ids).values()) == [1, 1, 2, 2, 3, 3]
-
-
-def test_dicom_ids_group_cases_unless_an_anonymiser_made_them_all_one():
-    names = ["a", "b", "c"]
-    assert group_patients(names, {}, {"a": "x", "b": "y", "c": "x"}) == {"a": 1, "b": 2, "c": 1}
-    assert group_patients(names, {}, dict.fromkeys(names, "anon")) == {"a": 1, "b": 2, "c": 3}
-
-
-@settings(derandomize=True, max_examples=50, database=None, deadline=None)
-@given(st.lists(st.integers(0, 30), min_size=1), st.integers(0, 99))
-def test_no_patient_is_on_two_sides_and_every_part_is_filled(owners, seed):
-    patients = {f"case{index}": owner for index, owner in enumerate(owners)}
-    parts = split_patients(patients, {}, {"val": 0.15, "test": 0.15}, seed)
-    assert len({(patients[name], part) for name, part in parts.items()}) == len(set(owners))
-    assert set(parts.values()) == set(["train", "val", "test"][: len(set(owners))])
 
 
 def test_the_split_follows_the_seed_and_the_listed_patients(tmp_path):

@@ -6,12 +6,14 @@ import pytest
 import SimpleITK as sitk
 from matplotlib.image import imread
 
+from model.card import NamedValues
 from model.errors import Refused
 from model.report.schema import ModelSummary, Report
 from model.scans.itk import from_image
 from model.scans.write import write_seg_nrrd
 from model.train.evaluate.folders import evaluate_folders
 from model.train.evaluate.output import format_summary, save_evaluation
+from tests import necks
 
 CAROTID = {1: "vessel", 2: "plaque"}
 
@@ -166,3 +168,63 @@ def test_gaps_and_bad_files_are_named(write, evaluate):
     write("predicted/b.nrrd", image())
     with pytest.raises(Refused, match="two masks for b"):
         evaluate()
+
+
+def test_true_masks_are_read_as_the_training_masks_were(write, evaluate):
+    numbering = NamedValues(names={1: "plaque", 2: "vessel"})
+    model = ModelSummary(
+        name="m",
+        sha256="0",
+        synthetic=False,
+        channels=("ct",),
+        labels=CAROTID,
+        training_labels=numbering,
+    )
+    write("predicted/a/report.json", Report(model=model, scan={}, volumes_ml={}).model_dump())
+    write("predicted/a/mask.nii.gz", image(plaque=slice(4)))
+    write("true/a.nii", image(plaque=slice(4), values=(2, 1)))
+    result = evaluate()
+    assert (result.mean_dice, "1 plaque, 2 vessel" in result.warnings[0]) == (1, True)
+    assert evaluate(true_names="vessel,plaque").mean_dice == 0
+
+
+@pytest.mark.parametrize(
+    ("predicted", "true"),
+    [("img_07", "label_07"), ("07/imaging", "07/segmentation"), ("07_pred", "07_gt")],
+)
+def test_masks_pair_as_they_do_in_training(write, evaluate, predicted, true):
+    write(f"predicted/{predicted}.nii", image())
+    write(f"true/{true}.nii", image(values=(255, 0)))
+    assert [(s.case, s.dice) for s in evaluate().scores] == [("07", 1)] * 2
+
+
+def test_another_visit_s_prediction_is_never_scored(write, evaluate):
+    write("predicted/p1_followup.nii", image())
+    write("true/p1.nii", image())
+    with pytest.raises(Refused, match="no prediction for p1"):
+        evaluate()
+
+
+@pytest.mark.parametrize("predicted", ["plain", "structures"])
+@pytest.mark.parametrize("true", ["structures", "default names", "seg", "rtstruct"])
+def test_either_folder_may_hold_any_kind_of_mask(tmp_path, evaluate, predicted, true):
+    neck = necks.neck(slices=8)
+    slices = necks.series(tmp_path / "study", neck.scan, neck.affine)
+    unnamed = {1: "Segment_1", 2: "Segment_2"}
+    writers = {
+        "plain": lambda to: necks.nifti(to / "p1.nii", neck.mask, neck.affine),
+        "structures": lambda to: [
+            necks.nifti(to / f"p1/{name}.nii", np.uint8(neck.mask == value), neck.affine)
+            for value, name in CAROTID.items()
+        ],
+        "default names": lambda to: necks.slicer(
+            to / "p1.seg.nrrd", neck.mask, neck.affine, unnamed
+        ),
+        "seg": lambda to: necks.dicom_seg(to / "p1.dcm", slices, neck.mask, CAROTID),
+        "rtstruct": lambda to: necks.rtstruct(to / "p1/RS", slices, neck.discs),
+    }
+    writers[predicted](tmp_path / "predicted")
+    writers[true](tmp_path / "true")
+    result = evaluate(true_names="vessel,plaque")
+    assert {score.case for score in result.scores} == {"p1"}
+    assert result.mean_dice > (0.99 if true == "rtstruct" else 0.9999)
