@@ -53,10 +53,12 @@ def _may_only_seem_reoriented(labels: Volume, placed: Volume, onto: Volume) -> b
     ):
         return False
     values = np.unique(labels.voxels[labels.voxels != 0]).tolist()
-    gains = [
-        abs(contrast(onto, placed.voxels, value)) - abs(contrast(onto, labels.voxels, value))
-        for value in values
-    ]
+
+    def fit(mask: Volume, value: int) -> float:
+        voxels = np.flatnonzero(mask.voxels == value)
+        return abs(contrast(onto, mask.voxels, voxels, unlabelled=True))
+
+    gains = [fit(placed, value) - fit(labels, value) for value in values]
     return not (max(gains) > _CLEAR_GAIN and min(gains) > -_CLEAR_GAIN / 4)
 
 

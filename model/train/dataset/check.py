@@ -1,6 +1,6 @@
 """What shows only once every case has been read: unknown values, and cases unlike the rest."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
@@ -48,12 +48,12 @@ def check_cases(
         having = {path: own[value] for path, own in labels.items() if value in own}
         if len(having) >= CASES_TO_COMPARE:
             yield from _outlying(name, having)
-            yield from _off_anatomy(name, having, is_ct)
         if len(having) >= max(CASES_TO_COMPARE, USUAL_SHARE * len(labels)):
             for path in labels.keys() - having.keys():
                 yield Problem(path, f"It has no {name}, unlike most cases.", fatal=False)
         if len(having) == 1 and len(labels) >= CASES_TO_COMPARE:
             yield Problem(next(iter(having)), f"No other case has {name}.", fatal=False)
+    yield from _off_anatomy(scheme.names, labels, is_ct)
     yield from _swapped_sides(scheme.names, labels)
 
 
@@ -89,24 +89,33 @@ def _outlying(name: str, having: Mapping[Path, LabelFingerprint]) -> Iterator[Pr
 
 
 def _off_anatomy(
-    name: str, having: Mapping[Path, LabelFingerprint], is_ct: bool
+    names: Mapping[int, str], labels: Mapping[Path, Mapping[int, LabelFingerprint]], is_ct: bool
 ) -> Iterator[Problem]:
-    """A mask that was flipped or shifted under a right header lies on other tissue."""
-    contrasts = np.array([label.contrast for label in having.values()])
-    usual = float(np.median(contrasts))
-    faint = _stand_out(contrasts, CLEAR_CONTRAST) & (contrasts * usual < usual**2 / 2)
-    hu = np.array([np.median(label.samples[0]) for label in having.values()])
-    odd_hu = (
-        _stand_out(hu, OUTLYING_HU) & is_ct & (hu < np.median(hu))
-    )  # a plaque may be all calcium
-    for at, path in enumerate(having):
-        if odd_hu[at]:
-            cause = f"lies on {hu[at]:.0f} HU, where most cases have {np.median(hu):.0f}"
-        elif faint[at] and abs(usual) > CLEAR_CONTRAST:
-            cause = "does not stand out from its surroundings, as it does in most cases"
-        else:
+    """A mask that was flipped or shifted under a right header lies on other tissue.
+
+    One small structure may be faint for other reasons, so all that are usually clear must be.
+    """
+    causes = {}
+    faint: dict[Path, list[bool]] = defaultdict(list)
+    for value, name in names.items():
+        having = {path: own[value] for path, own in labels.items() if value in own}
+        if len(having) < CASES_TO_COMPARE:
             continue
-        yield Problem(path, f"Its {name} {cause}; the mask may be flipped or shifted.", fatal=False)
+        contrasts = np.array([label.contrast for label in having.values()])
+        usual = float(np.median(contrasts))
+        hu = np.array([np.median(label.samples[0]) for label in having.values()])
+        # Only darker counts, since a plaque may be all calcium.
+        darker = _stand_out(hu, OUTLYING_HU) & (hu < np.median(hu)) & is_ct
+        weaker = _stand_out(contrasts, CLEAR_CONTRAST) & (contrasts * usual < usual**2 / 2)
+        for at, path in enumerate(having):
+            if darker[at]:
+                causes[path] = f"Its {name} lies on {hu[at]:.0f} HU, not about {np.median(hu):.0f}"
+            if abs(usual) > CLEAR_CONTRAST:
+                faint[path].append(weaker[at])
+    unclear = "Unlike most cases' labels, these do not stand out from their surroundings"
+    causes = {path: unclear for path, each in faint.items() if all(each)} | causes
+    for path, cause in causes.items():
+        yield Problem(path, f"{cause}; the mask may be flipped or shifted.", fatal=False)
 
 
 def _swapped_sides(

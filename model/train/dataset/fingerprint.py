@@ -75,7 +75,7 @@ def fingerprint(
         where = every(voxels, 1, MAX_LABEL_SAMPLES)
         centre = volume.affine[:3] @ [*np.mean(where, axis=1)[::-1], 1]
         volume_ml = len(voxels) * volume.voxel_ml
-        delta = contrast(volume, labels, value, voxels)
+        delta = contrast(volume, labels, voxels)
         by_value[value] = LabelFingerprint(volume_ml, centre, sample(where), delta)
 
     told = [scan.modality or next(iter(modalities), None), *modalities[1:]]
