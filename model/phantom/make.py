@@ -20,7 +20,7 @@ View = Literal["bifurcations", "wide", "crop"]
 
 LABELS = {"background": 0, "vessel": 1, "plaque": 2}
 _AROUND_FORK_MM = (-36, 58)  # along the carotids
-_CROP_MM = np.array([60, 60, 68])
+_CROP_MM = np.array([76, 76, 64])
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,12 @@ def _field_of_view(rng: Generator, patient: Patient, view: View) -> tuple[Floats
 
     carotid, chance = carotids[rng.integers(2)], rng.random()
     trunk = carotid.trunk
-    if chance < 0.42:
+    if chance < 0.36:
         centre = trunk.curve.points[carotid.fork] + (0, 0, 8)
-    elif chance < 0.86:
+    elif chance < 0.9:
         centre = trunk.curve.points[rng.integers(trunk.labelled.start, trunk.labelled.stop)]
     else:
         centre = patient.posture.place(rng.uniform((-65, -70, -160), (65, 60, 125)))[0]
-    centre = centre + rng.normal(0, 8, 3)
+    # A network that always sees a carotid learns to find one in every vein.
+    centre = centre + rng.normal(0, (24, 24, 12) if rng.random() < 0.35 else 8, 3)
     return centre - _CROP_MM / 2, centre + _CROP_MM / 2

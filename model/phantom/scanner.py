@@ -60,7 +60,7 @@ class Scanner:
         shoulders = np.interp(grid.z, (-70, -25), (rng.uniform(1, 2), 1))  # they absorb the beam
         noise *= (self.noise_hu / noise[::4].std() * shoulders).astype(np.float32)[:, None, None]
         image += noise
-        if rng.random() < 0.15:
+        if rng.random() < 0.2:
             _interpolate_slices(rng, image, self.spacing_xyz_mm[2])
         return np.rint(image.clip(*HU_RANGE, out=image), out=image).astype(np.int16), volumes_ml
 
@@ -107,7 +107,7 @@ def _interpolate_slices(rng: Generator, image: NDArray[np.float32], step_mm: flo
 
     A slanting vessel then appears twice and faintly, as it also does when the patient swallows.
     """
-    below, longest = 0, max(1, round(rng.uniform(1.5, 5) / step_mm))
+    below, longest = 0, max(1, round(rng.uniform(1.5, 6) / step_mm))
     while (above := below + 1 + int(longest * rng.random() ** 2)) < len(image):
         for at in range(below + 1, above):
             share = (at - below) / (above - below)

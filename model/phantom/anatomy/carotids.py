@@ -20,9 +20,9 @@ from model.report.carotid.geometry import Floats
 Course = Literal["straight", "tortuous", "kinked", "coiled", "retropharyngeal"]
 
 _COURSES: dict[Course, float] = {
-    "straight": 0.3,
+    "straight": 0.22,
     "tortuous": 0.28,
-    "kinked": 0.25,
+    "kinked": 0.33,
     "coiled": 0.08,
     "retropharyngeal": 0.09,
 }
@@ -43,12 +43,12 @@ class Arch:
 
     @classmethod
     def random(cls, rng: Generator) -> "Arch":
-        radius, z = rng.uniform(11.5, 17), rng.uniform(-138, -112)
+        radius, z = rng.uniform(11.5, 17), rng.uniform(-142, -108)
         knots = [(-10, -44, -70), (-13, -48, -22), (-2, -42, -4), (14, -24, 0), (25, 2, -8)]
         knots += [(25, 16, -35), (20, 14, -90)]
-        points = np.add(knots, (0, 0, z)) + rng.normal(0, 2, (7, 3))
+        points = np.add(knots, (rng.normal(0, 4), rng.normal(0, 4), z)) + rng.normal(0, 2, (7, 3))
         aorta = np.column_stack([points, radius * np.linspace(1.15, 0.85, 7)])
-        end = rng.uniform((-24, -34, z + 32), (-9, -20, z + 50))
+        end = rng.uniform((-24, -40, z + 24), (-7, -20, z + 52))
         middle = (points[2] + end) / 2 + rng.normal(0, 2, 3) + (3, -4, 0)
         trunk = np.column_stack([[points[2], middle, end], rng.uniform(5, 7.5) * np.ones(3)])
         bovine = rng.random() < 0.2  # the left carotid shares the trunk's origin
@@ -91,7 +91,7 @@ def random_carotid(
             fork[:2] = rng.uniform(11, 24), rng.uniform(-8, -3)
         # The ICA usually leaves backwards and to the side, and the ECA the opposite way.
         bearing = rng.uniform(-2, -0.5) if lateral_eca else rng.uniform(-0.4, 1.5)
-        apart = np.array([np.sin(bearing), np.cos(bearing), 0]) * rng.uniform(6.5, 17)
+        apart = np.array([np.sin(bearing), np.cos(bearing), 0]) * rng.triangular(6, 8, 22)
         share = rng.uniform(0.3, 0.75)
         trunk = [*_common(rng, origin[:3], fork), *_internal(rng, course, fork, apart * share)]
         external = _external(rng, fork, apart * (share - 1))
@@ -103,14 +103,15 @@ def random_carotid(
 
 def _common(rng: Generator, origin: Floats, fork: Floats) -> list[Floats]:
     """Up to the fork. A goitre or age may displace it, or make it wind in the root of the neck."""
-    sway = rng.choice([1.5, 3, 5.5], p=[0.45, 0.35, 0.2])
-    root = np.array([rng.uniform(16, 30), rng.uniform(-30, -12), max(origin[2] + 24, -80)])
+    sway = rng.choice([1.5, 3.5, 6], p=[0.35, 0.4, 0.25])
+    root = np.array([rng.uniform(15, 33), rng.uniform(-36, -8), max(origin[2] + 24, -72)])
+    chest = [(origin + root) / 2 + rng.normal(0, (3, 6, 1))] * int(root[2] - origin[2] > 30)
     top = fork + np.append(rng.normal(0, 1.2, 2), -16)
     count = max(1, round((top[2] - root[2]) / 22))
     between = np.linspace(root, top, count, endpoint=False)
     between += rng.normal(0, (sway, sway, 1), (count, 3))
     between[:, 0] = np.maximum(between[:, 0], 14)  # beside the trachea
-    return [origin, *between, top, fork]
+    return [origin, *chest, *between, top, fork]
 
 
 def _internal(rng: Generator, course: Course, fork: Floats, apart: Floats) -> list[Floats]:
@@ -125,7 +126,7 @@ def _internal(rng: Generator, course: Course, fork: Floats, apart: Floats) -> li
     out, up = np.array([np.cos(turn), np.sin(turn), 0]), np.array([0, 0, 1])
     detour = [neck[at]]
     if course == "kinked":  # it runs sideways, or even downwards, and then on
-        reach = rng.uniform(5, 12) * out
+        reach = rng.uniform(5, 14) * out
         drop = rng.uniform(-4, 5) * up
         detour = [neck[at] - reach - 5 * up, neck[at] - 0.7 * reach + drop, neck[at]]
         detour += [neck[at] + 0.7 * reach - drop, neck[at] + reach + 5 * up]

@@ -48,7 +48,7 @@ class Patient:
         injected = rng.choice([*SIDES, 0])
         for carotid in self.carotids:
             draw_sheath(d, carotid)
-            draw_veins(d, carotid, carotid.side == injected)
+            draw_veins(d, carotid, self.arch, carotid.side == injected)
 
         artery_hu = self.tissue.artery * (1 + rng.uniform(-0.12, 0.12) * np.tanh(grid.z / 90))
         arteries = other_arteries(d, self.arch, list(self.carotids))

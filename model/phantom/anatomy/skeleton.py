@@ -107,7 +107,7 @@ def _draw_skull(d: Drawing) -> None:
         d.bone([d.tube(d.course(on_side(side, cheek), head=True))], 2)
         d.bone([d.blob(on_side(side, (17, -33, 60)), (2.5, 8, 15), head=True)])
 
-        length, radius = rng.uniform(12, 55), rng.uniform(1, 2.4)
+        length, radius = rng.uniform(12, 55), rng.uniform(1, 2.8)
         root = np.array([39, 2, SKULL_BASE_Z + 2])
         tip = root + length * np.array([-0.3, -0.4, -0.87])
         styloid = d.tube(d.course(on_side(side, [(*root, radius + 1), (*tip, radius)]), head=True))

@@ -89,15 +89,16 @@ def _draw_lungs(d: Drawing) -> None:
     lung_hu, apex_z = rng.uniform(-930, -720), rng.uniform(-82, -58)
     for side in SIDES:
         lung = d.blob(on_side(side, (68, -2, apex_z - 150)), (62, 82, 150), vary=0.05)
-        apex = d.blob(on_side(side, (46, 6, apex_z - 55)), (32, 36, 55), vary=0.12)
+        apex = d.blob(on_side(side, (42, 4, apex_z - 55)), (34, 40, 55), vary=0.12)
         d.fill(union([lung, apex]), lung_hu, 15, 20)
         for _ in range(16):
             start = d.posture.place(on_side(side, rng.uniform((35, -35, -190), (85, 35, -115))))[0]
             heading = on_side(side, (0.6, 0, 0.6)) + rng.normal(0, 0.6, 3)
             vessel = d.tube(d.wander(start, heading, 35, rng.uniform(0.7, 2.8), 0.2))
             d.fill(vessel, d.tissue.artery * rng.uniform(0.3, 1))
-    mediastinum = d.course([(0, -24, -70, 26), (3, -28, -120, 33), (8, -36, -200, 46)])
-    d.fill(d.tube(mediastinum, 1), d.tissue.fat * rng.uniform(-0.3, 1), 10, 15)
+    half = rng.uniform(14, 30)
+    mediastinum = d.course([(0, -24, -70, half), (3, -30, -120, half + 6), (8, -36, -200, 46)])
+    d.fill(d.tube(mediastinum, 1), d.tissue.fat * rng.uniform(0.2, 1), 10, 15)
 
 
 def draw_air(d: Drawing, body: Solid) -> None:

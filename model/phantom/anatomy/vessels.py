@@ -64,7 +64,7 @@ def draw_sheath(d: Drawing, carotid: Carotid) -> None:
         )
 
 
-def draw_veins(d: Drawing, carotid: Carotid, injected: bool) -> None:
+def draw_veins(d: Drawing, carotid: Carotid, arch: Arch, injected: bool) -> None:
     """One side's. On the side of the injection, undiluted contrast may still fill them."""
     rng, side = d.rng, carotid.side
     # Contrast comes down from the head, and mixes poorly.
@@ -93,9 +93,9 @@ def draw_veins(d: Drawing, carotid: Carotid, injected: bool) -> None:
             d.wander(start, heading, 35, rng.triangular(0.4, 0.7, 2.4), 0.4), rng.uniform(0.4, 1.2)
         )
     turn = rng.uniform(-0.9, 0.9)
-    vein(jugular, squeeze=rng.uniform(0.02, 0.8) * np.array([np.cos(turn), np.sin(turn), 0]))
+    vein(jugular, squeeze=rng.uniform(0.02, 1.1) * np.array([np.cos(turn), np.sin(turn), 0]))
 
-    crossing = [(4, -52, -102, 6.5)] if side > 0 else []
+    crossing = [(*(arch.brachiocephalic[1, :3] + (8, -13, 0)), 6.5)] if side > 0 else []
     inflow = d.course([*on_side(side, _SUBCLAVIAN_VEIN), *crossing, *_VENA_CAVA], 2)
     vein(inflow, rng.uniform(0.4, 1))
     if injected:
@@ -115,11 +115,11 @@ def _jugular(d: Drawing, carotid: Carotid) -> Floats:
     weights = np.exp(-(((heights[:, None] - points[:, 2]) / 9) ** 2)) + 1e-12
     beside = weights @ points / weights.sum(axis=1, keepdims=True)
     lowest = rng.uniform(3, 10.5)
-    radii = np.linspace(lowest, rng.uniform(2, max(3.5, 0.75 * lowest)), 10) * rng.uniform(
+    radii = np.linspace(lowest, rng.uniform(2, max(4.5, 0.85 * lowest)), 10) * rng.uniform(
         0.85, 1.15, 10
     )
     bearing = np.linspace(rng.uniform(-0.9, 0.2), rng.uniform(0.3, 1.3), 8) + rng.normal(0, 0.15, 8)
-    away = radii[1:-1] * rng.uniform(0.7, 1) + rng.uniform(2.5, 5.5) + rng.exponential(1, 8)
+    away = radii[1:-1] * rng.uniform(0.6, 1) + rng.uniform(2.2, 5.5) + rng.exponential(1, 8)
     beside[:, :2] += away[:, None] * np.column_stack([side * np.cos(bearing), np.sin(bearing)])
     beside[:, 2] = heights
     return np.column_stack([[foot, *beside, top], radii])
