@@ -95,31 +95,55 @@ def norm_act(x: Tensor, act: Activation, affine: Affine | None) -> Tensor:
 
 
 class _Standardise(torch.autograd.Function):
-    """Torch's instance norm leaves channels-last, where its group norm is slow and imprecise."""
+    """Torch's instance norm leaves channels-last, where its group norm is slow and imprecise.
+
+    Its batch norm does neither. It is given each line of W * C values as so many channels, which
+    vectorises however few the channels are, and keeps its running sums short enough to be exact.
+    """
 
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
-        centred = x - _along_line(_average(x), x)
-        rstd = torch.rsqrt(_average(centred * centred) + EPSILON)
-        unit = centred.mul_(_along_line(rstd, x))
-        ctx.save_for_backward(unit, rstd)
+        x, width = x.contiguous(), x.shape[3]
+        unit, ones, rstds = torch.empty_like(x), _ones_along_line(x), []
+        for lines, out in zip(_lines(x), _lines(unit), strict=True):
+            means, variances = torch.batch_norm_update_stats(lines, ones.clone(), ones.clone(), 0)
+            average = _across_line(means, width)
+            variance = _across_line(variances + (means - average).square(), width)
+            outputs = out, ones.new_empty(0), ones.new_empty(0)
+            torch.native_batch_norm(
+                lines, ones, None, average, variance, False, 0, EPSILON, out=outputs
+            )
+            rstds.append(torch.rsqrt(variance + EPSILON))
+        ctx.save_for_backward(unit, torch.stack(rstds))
         return unit
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> Tensor:
-        unit, rstd = ctx.saved_tensors
-        dx = dy * unit
-        shift, slope = (_along_line(-rstd * _average(x), unit) for x in (dy, dx))
-        return torch.addcmul(shift, unit, slope, out=dx).addcmul_(dy, _along_line(rstd, unit))
+        unit, rstds = ctx.saved_tensors
+        dx, ones, width = torch.empty_like(unit), _ones_along_line(unit), unit.shape[3]
+        samples = zip(_lines(dy.contiguous()), _lines(unit), _lines(dx), rstds, strict=True)
+        for gradient, lines, out, rstd in samples:
+            # The gradients of a gain and a bias are the sums of dy * unit and of dy.
+            _, *sums = torch.ops.aten.native_batch_norm_backward(
+                gradient, lines, ones, None, None, 0 * ones, ones, True, 0, [False, True, True]
+            )
+            slope, shift = (
+                (_across_line(s, width) * rstd / -len(lines)).to(dx.dtype) for s in sums
+            )
+            torch.addcmul(shift, lines, slope, out=out).addcmul_(gradient, rstd.to(dx.dtype))
+        return dx
 
 
-# These two work on whole lines of W * C values, which vectorise however few the channels are.
+def _lines(x: Tensor) -> Tensor:
+    """[B, D * H, W * C]."""
+    return x.flatten(3).flatten(1, 2)
 
 
-def _average(x: Tensor) -> Tensor:
-    """fp32 [B, C]."""
-    return x.sum((1, 2)).sum(1, dtype=torch.float32) / x.shape[1:4].numel()
+def _ones_along_line(x: Tensor) -> Tensor:
+    dtype = torch.promote_types(x.dtype, torch.float32)
+    return x.new_ones(x.shape[3:].numel(), dtype=dtype)
 
 
-def _along_line(value: Tensor, like: Tensor) -> Tensor:
-    return value.to(like.dtype)[:, None, None, None].repeat(1, 1, 1, like.shape[3], 1)
+def _across_line(values: Tensor, width: int) -> Tensor:
+    """Each of W * C values replaced by the mean of its channel's."""
+    return values.view(width, -1).mean(0).repeat(width)
