@@ -16,9 +16,9 @@ def phantom(
     ] = None,
     wide: Annotated[bool, Option("--wide", help="Show all from the arch to the skull.")] = False,
     crop: Annotated[bool, Option("--crop", help="Show a small block, for training.")] = False,
-    voxel: Annotated[
-        float | None, Option(min=0.3, max=4, help="Use cubic voxels of this side, in mm.")
-    ] = None,
+    locator: Annotated[
+        bool, Option("--locator", help="Use coarse voxels, and label the other vessels too.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace phantoms in --out.")] = False,
 ) -> None:
     """Write a synthetic neck CTA with labels and true values."""
@@ -33,7 +33,7 @@ def phantom(
             seed,
             count,
             view="wide" if wide else "crop" if crop else "bifurcations",
-            voxel_mm=voxel,
+            for_locator=locator,
             overwrite=overwrite,
             progress=shown.count,
         )

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from model.errors import Refused
-from model.phantom.make import LABELS, View, make_phantom
+from model.phantom.make import LABELS, LOCATOR_LABELS, View, make_phantom
 from model.scans.write import write_nifti
+
+LOCATOR_VOXEL_MM = 2
 
 
 def write_phantoms(
@@ -15,7 +17,7 @@ def write_phantoms(
     count: int | None = None,
     *,
     view: View = "bifurcations",
-    voxel_mm: float | None = None,
+    for_locator: bool = False,
     overwrite: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[Path]:
@@ -41,25 +43,27 @@ def write_phantoms(
     for path in files[seed]:
         path.parent.mkdir(parents=True, exist_ok=True)
     if count:  # first, so that an interrupted dataset is still marked synthetic
-        manifest[0].write_text(json.dumps(_manifest(seed, count), indent=2) + "\n")
+        manifest[0].write_text(json.dumps(_manifest(seed, count, for_locator), indent=2) + "\n")
     for n, (scan, labels, truth) in files.items():
-        phantom = make_phantom(n, view, voxel_mm)
+        phantom = make_phantom(n, view, LOCATOR_VOXEL_MM if for_locator else None)
         write_nifti(phantom.scan, scan, description=f"Synthetic neck CTA, seed {n}")
-        write_nifti(phantom.labels, labels, description=f"Synthetic labels, seed {n}")
+        mask = phantom.locator_labels if for_locator else phantom.labels
+        write_nifti(mask, labels, description=f"Synthetic labels, seed {n}")
         truth.write_text(phantom.truth.model_dump_json(indent=2) + "\n")
         if progress:
             progress(n - seed + 1, len(files))
     return [scan for scan, _, _ in files.values()]
 
 
-def _manifest(seed: int, count: int) -> dict[str, object]:
+def _manifest(seed: int, count: int, for_locator: bool) -> dict[str, object]:
+    subject = "Carotids and their look-alikes" if for_locator else "Carotid vessel and plaque"
     return {
-        "name": "Carotid vessel and plaque on synthetic neck CTA",
+        "name": f"{subject} on synthetic neck CTA",
         "description": f"Synthetic neck CTA phantoms, seeds {seed} to {seed + count - 1}",
         "licence": "Apache-2.0",
         "synthetic": True,
         "channel_names": {"0": "CT"},
-        "labels": LABELS,
+        "labels": LOCATOR_LABELS if for_locator else LABELS,
         "numTraining": count,
         "file_ending": ".nii.gz",
     }

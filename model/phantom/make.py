@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
+from model.phantom.anatomy.drawing import OTHER_ARTERY, VEIN
 from model.phantom.anatomy.patient import Patient, box_of
 from model.phantom.anatomy.tissues import PLAQUE, Tissue, carotid_tissues
 from model.phantom.curves import STEP_MM
@@ -19,6 +20,7 @@ from model.scans.volume import Volume
 View = Literal["bifurcations", "wide", "crop"]
 
 LABELS = {"background": 0, "vessel": 1, "plaque": 2}
+LOCATOR_LABELS = {"background": 0, "carotid": 1, "other_artery": OTHER_ARTERY, "vein": VEIN}
 _AROUND_FORK_MM = (-36, 58)  # along the carotids
 _CROP_MM = np.array([76, 76, 64])
 
@@ -27,6 +29,7 @@ _CROP_MM = np.array([76, 76, 64])
 class Phantom:
     scan: Volume  # HU
     labels: Volume
+    locator_labels: Volume
     truth: Truth
 
 
@@ -37,7 +40,8 @@ def make_phantom(seed: int, view: View = "bifurcations", voxel_mm: float | None 
     low, high = _field_of_view(rng, patient, view)
     axes = zip(low.round(), high, scanner.spacing_xyz_mm, strict=True)
     grid = Grid(*(np.arange(*ends, dtype=float) for ends in axes))
-    image, volumes_ml = scanner.scan(rng, patient, grid)
+    hu, look_alikes, voxels = scanner.scan(rng, patient, grid)
+    volumes_ml = voxels * grid.spacing_xyz_mm.prod() / 1000
 
     label_of = np.zeros(len(Tissue), np.uint8)
     label_of[Tissue.LUMEN], label_of[PLAQUE] = LABELS["vessel"], LABELS["plaque"]
@@ -48,7 +52,9 @@ def make_phantom(seed: int, view: View = "bifurcations", voxel_mm: float | None 
         np.copyto(labels[box], own, where=own > 0)
         sides.append(side_truth(carotid, disease, volume_ml))
     truth = Truth(seed=seed, left=sides[0], right=sides[1])
-    return Phantom(Volume(image, grid.affine), Volume(labels, grid.affine), truth)
+    vessels = np.where(labels > 0, LOCATOR_LABELS["carotid"], look_alikes).astype(np.uint8)
+    scan, affine = hu.astype(np.int16), grid.affine
+    return Phantom(Volume(scan, affine), Volume(labels, affine), Volume(vessels, affine), truth)
 
 
 def _field_of_view(rng: Generator, patient: Patient, view: View) -> tuple[Floats, Floats]:

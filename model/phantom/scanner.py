@@ -7,7 +7,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
-from model.phantom.anatomy.patient import Patient
+from model.phantom.anatomy.patient import Drawn, Patient
 from model.phantom.grid import Grid
 from model.report.carotid.geometry import Floats
 
@@ -42,11 +42,8 @@ class Scanner:
             np.array([grain, grain, rng.uniform(0, 0.5)]),
         )
 
-    def scan(
-        self, rng: Generator, patient: Patient, grid: Grid
-    ) -> tuple[NDArray[np.int16], Floats]:
-        """The image, and the millilitres of each Tissue that each side has within it."""
-        image, volumes_ml = self._draw(patient, grid)
+    def scan(self, rng: Generator, patient: Patient, grid: Grid) -> Drawn:
+        image, look_alikes, voxels = self._draw(patient, grid)
         per_mm = 1 / self.spacing_xyz_mm[::-1]
         sigma = self.blur_xyz_mm[::-1] / _FWHM_PER_SIGMA * per_mm
         image = gaussian_filter(image, sigma, truncate=3)
@@ -62,20 +59,21 @@ class Scanner:
         image += noise
         if rng.random() < 0.2:
             _interpolate_slices(rng, image, self.spacing_xyz_mm[2])
-        return np.rint(image.clip(*HU_RANGE, out=image), out=image).astype(np.int16), volumes_ml
+        return Drawn(np.rint(image.clip(*HU_RANGE, out=image), out=image), look_alikes, voxels)
 
-    def _draw(self, patient: Patient, grid: Grid) -> tuple[NDArray[np.float32], Floats]:
+    def _draw(self, patient: Patient, grid: Grid) -> Drawn:
         count = self.slices_averaged
         step_mm = self.spacing_xyz_mm / (1, 1, count)
         within = (np.arange(count) - (count - 1) / 2) * step_mm[2]
-        image, volumes = np.empty(grid.shape, np.float32), []
+        image, labels, volumes = np.empty(grid.shape, "f4"), np.empty(grid.shape, "u1"), []
         planes = max(1, _VOXELS_AT_A_TIME // (image[0].size * count))
         for top in range(0, len(image), planes):
             thin = Grid(grid.x, grid.y, np.add.outer(grid.z[top : top + planes], within).ravel())
-            hu, voxels = patient.draw(thin, np.minimum(step_mm, _WIDEST_APERTURE_MM))
+            hu, look_alikes, voxels = patient.draw(thin, np.minimum(step_mm, _WIDEST_APERTURE_MM))
             image[top : top + planes] = hu.reshape(-1, count, *hu.shape[1:]).mean(axis=1)
-            volumes.append(voxels * step_mm.prod() / 1000)
-        return image, np.sum(volumes, axis=0)
+            labels[top : top + planes] = look_alikes[count // 2 :: count]
+            volumes.append(voxels / count)
+        return Drawn(image, labels, np.sum(volumes, axis=0))
 
 
 def _add_streaks(rng: Generator, image: NDArray[np.float32], patient: Patient, grid: Grid) -> None:

@@ -21,6 +21,7 @@ from model.report.carotid.geometry import Floats, unit
 
 AIR_HU = -1000
 SIDES = (1, -1)  # the sign of x on the patient's left, then right
+OTHER_ARTERY, VEIN = 2, 3  # the labels of the large vessels that a carotid is confused with
 _MARGIN_MM = 3  # room around a solid for its soft edge and its wall
 
 
@@ -54,6 +55,7 @@ class Drawing:
         self.rng, self.grid, self.edge_mm = rng, grid, edge_mm
         self.posture, self.tissue = posture, tissue
         self.hu = np.full(grid.shape, AIR_HU, np.float32)
+        self.look_alikes = np.zeros(grid.shape, np.uint8)
         self.lumps = Noise(rng, rng.uniform(4, 8)).on(grid).clip(-2.5, 2.5)
         self.grain = Noise(rng, rng.uniform(1.1, 2.4)).on(grid)
 
@@ -143,6 +145,9 @@ class Drawing:
         share = np.minimum(0.5 - solid.distance_mm[inside] / np.float32(self.edge_mm), 1)
         before = self.hu[box][inside]
         self.hu[box][inside] = before + share * (value - before)
+
+    def label(self, solid: Solid, value: int) -> None:
+        self.look_alikes[solid.box][solid.distance_mm < 0] = value
 
     def muscle(self, solid: Solid) -> None:
         """With a plane of fat around it, which may be too thin to see."""

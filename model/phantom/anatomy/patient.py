@@ -1,6 +1,7 @@
 """A seed's patient, and their attenuation at each point of any grid."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,12 @@ from model.report.carotid.geometry import Floats
 _CAROTID_REACH_MM = 10  # from an axis, plaque and wall included
 
 
+class Drawn(NamedTuple):
+    hu: NDArray[np.float32]
+    look_alikes: NDArray[np.uint8]  # the labels of the other large vessels
+    voxels: Floats  # [side, Tissue]: the volume of each part of each carotid
+
+
 @dataclass(frozen=True, eq=False)
 class Patient:
     seed: int
@@ -35,11 +42,8 @@ class Patient:
         carotids = [random_carotid(rng, side, fork_z, arch, posture) for side in SIDES]
         return cls(seed, posture, tissue, arch, {c: random_disease(rng, c) for c in carotids})
 
-    def draw(self, grid: Grid, aperture_xyz_mm: Floats) -> tuple[NDArray[np.float32], Floats]:
-        """HU averaged over an aperture around each point; and each side's share of each Tissue.
-
-        The shares are summed over the points, so they are volumes in voxels.
-        """
+    def draw(self, grid: Grid, aperture_xyz_mm: Floats) -> Drawn:
+        """Values are averaged over an aperture around each point."""
         rng = np.random.default_rng([self.seed, 1])
         d = Drawing(rng, grid, float(aperture_xyz_mm.mean()), self.posture, self.tissue)
         body = draw_soft_tissue(d)
@@ -62,7 +66,7 @@ class Patient:
         ]
         for lumen in arteries:  # after the carotids, whose walls would close their origins
             d.fill(lumen, artery_hu, 0.015 * self.tissue.artery)
-        return d.hu, np.array(volumes)
+        return Drawn(d.hu, d.look_alikes, np.array(volumes))
 
 
 def box_of(carotid: Carotid, grid: Grid) -> Box:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from model.phantom.anatomy.carotids import Arch, Carotid
-from model.phantom.anatomy.drawing import Drawing, on_side
+from model.phantom.anatomy.drawing import OTHER_ARTERY, VEIN, Drawing, on_side
 from model.phantom.anatomy.posture import SKULL_BASE_Z
 from model.phantom.anatomy.skeleton import ATLAS_Z
 from model.phantom.curves import STEP_MM, spline
@@ -36,6 +36,7 @@ _ECA_BRANCHES = [
     (50, (0.6, 0.5, 0.7)),  # posterior auricular
     (66, (-0.6, -0.8, 0.2)),  # maxillary
 ]
+_NARROWEST_LOOK_ALIKE_MM = 1.45  # a radius
 
 
 def draw_sheath(d: Drawing, carotid: Carotid) -> None:
@@ -72,10 +73,11 @@ def draw_veins(d: Drawing, carotid: Carotid, arch: Arch, injected: bool) -> None
     hu = 50 + (d.tissue.vein * rng.uniform(0.8, 1.1) - 50) * fading
     mixing = rng.uniform(0, 0.14) * d.tissue.vein
 
-    def vein(course: Floats, share: float = 1, squeeze: Floats | None = None) -> None:
+    def vein(course: Floats, share: float = 1, squeeze: Floats | None = None) -> Solid:
         solid = d.tube(course, 0.08 * course[:, 3].mean(), squeeze)
         d.fill(solid.grown(rng.uniform(-0.4, 0.6)), d.tissue.muscle)
         d.fill(solid, 50 + (hu - 50) * share, mixing)
+        return solid
 
     jugular = _jugular(d, carotid)
     vein(d.course(on_side(side, _SIGMOID_SINUS), head=True))
@@ -93,11 +95,12 @@ def draw_veins(d: Drawing, carotid: Carotid, arch: Arch, injected: bool) -> None
             d.wander(start, heading, 35, rng.triangular(0.4, 0.7, 2.4), 0.4), rng.uniform(0.4, 1.2)
         )
     turn = rng.uniform(-0.9, 0.9)
-    vein(jugular, squeeze=rng.uniform(0.02, 1.1) * np.array([np.cos(turn), np.sin(turn), 0]))
+    squeeze = rng.uniform(0.02, 1.1) * np.array([np.cos(turn), np.sin(turn), 0])
+    d.label(vein(jugular, squeeze=squeeze), VEIN)
 
     crossing = [(*(arch.brachiocephalic[1, :3] + (8, -13, 0)), 6.5)] if side > 0 else []
     inflow = d.course([*on_side(side, _SUBCLAVIAN_VEIN), *crossing, *_VENA_CAVA], 2)
-    vein(inflow, rng.uniform(0.4, 1))
+    d.label(vein(inflow, rng.uniform(0.4, 1)), VEIN)
     if injected:
         dense = rng.uniform(500, 2600)
         d.fill(d.patchy(d.tube(inflow, 0.6), rng.uniform(0.55, 1.2)), dense, 0.2 * dense)
@@ -157,7 +160,11 @@ def other_arteries(d: Drawing, arch: Arch, carotids: list[Carotid]) -> list[Soli
             heading = on_side(side, (0.6, 0.2, 0.6)) + rng.normal(0, 0.6, 3)
             courses.append(d.wander(carotid.trunk.curve.points[-1], heading, 65, 1.5, 0.35))
         courses += _short_of(carotid, lesser)
-    return [d.tube(course) for course in courses]
+    lumens = [d.tube(course) for course in courses]
+    for lumen, course in zip(lumens, courses, strict=True):
+        if course[:, 3].mean() > _NARROWEST_LOOK_ALIKE_MM:
+            d.label(lumen, OTHER_ARTERY)
+    return lumens
 
 
 def _vertebral(d: Drawing, side: int, origin: Floats) -> Floats:
