@@ -55,13 +55,18 @@ class ModelFolder:
 
     @cached_property
     def locator(self) -> "ModelFolder | None":
-        """A coarse model of the same labels, if the folder holds one."""
+        """A coarse model whose first label is the carotids, if the folder holds one."""
         if not (self.path / LOCATOR_DIR).is_dir():
             return None
         locator = _open(self.path / LOCATOR_DIR)
         cards = self.card, locator.card
-        if not all(card.is_carotid and len(card.channels) == 1 for card in cards):
-            raise Refused(f"Model '{self.name}' and its locator must both be carotid CTA models.")
+        if not self.card.is_carotid or any(
+            len(card.channels) > 1 or card.recipe.orientation != "lps" for card in cards
+        ):
+            raise Refused(
+                f"Model '{self.name}' has a locator, so it must be a carotid model, and both must"
+                " take one channel in LPS orientation."
+            )
         return locator
 
 

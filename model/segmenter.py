@@ -127,19 +127,20 @@ class Segmenter:
             with _stage("prepare", seconds, progress):
                 prepared = prepare(channels, spacing_mm, recipe, store)
             with _stage("predict", seconds, progress):
-                seeds = self.locator.find(scan, reorientation, store) if self.locator else None
+                located = self.locator.find(scan, store) if self.locator else None
                 windows = part_of(heard, STAGE_STARTS["predict"], _SHIFTED_WINDOWS_START)
                 if exhaustive:
                     found = predict_labels(self.engine, prepared, recipe, windows, groups)
                 else:
-                    found = predict_sparsely(self.engine, prepared, recipe, windows, groups, seeds)
-                clean(found, card, spacing_mm, seeds)
+                    guide = self.locator and self.locator.guide(located, prepared.grid, spacing_mm)
+                    found = predict_sparsely(self.engine, prepared, recipe, windows, groups, guide)
+                clean(found, card, spacing_mm, located)
                 if not card.is_carotid:
                     return found, None
                 shifted = shifted_windows(found.labels, spacing_mm, prepared.grid, recipe)
                 windows = part_of(heard, _SHIFTED_WINDOWS_START, STAGE_STARTS["measure"])
                 again = predict_labels(self.engine, prepared, recipe, windows, groups, shifted)
-                clean(again, card, spacing_mm, seeds)
+                clean(again, card, spacing_mm, located)
                 return found, reorientation.undo(again.labels)
 
         with self._engine_lock:

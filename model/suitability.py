@@ -63,9 +63,11 @@ def takes_hounsfield(channel: Channel, scheme: CtNormalisation | ZScore) -> bool
     return not rescaled and scheme.mean < _OFFSET_MEAN
 
 
-def unlike_training(scan: Scan, card: ModelCard, foreground: NDArray[np.bool_]) -> list[str]:
+def unlike_training(
+    scan: Scan, card: ModelCard, foreground: NDArray[np.bool_], locator: ModelCard | None = None
+) -> list[str]:
     """One sentence for each way in which the scan, or what was segmented in it, stands out."""
-    warnings = list(_unlike_geometry(scan, card))
+    warnings = list(_unlike_geometry(scan, card, locator))
     for volume, channel, scheme in zip(
         scan.volumes, card.channels, card.recipe.normalisation, strict=True
     ):
@@ -78,7 +80,7 @@ def unlike_training(scan: Scan, card: ModelCard, foreground: NDArray[np.bool_]) 
     return warnings
 
 
-def _unlike_geometry(scan: Scan, card: ModelCard) -> Iterator[str]:
+def _unlike_geometry(scan: Scan, card: ModelCard, locator: ModelCard | None) -> Iterator[str]:
     volume, recipe, training = scan.volume, card.recipe, card.training_data
     reorientation = reorientation_for(volume.affine, recipe.orientation)
     spacing = np.take(reorientation.permute(volume.spacing_zyx_mm), recipe.transpose)
@@ -97,6 +99,8 @@ def _unlike_geometry(scan: Scan, card: ModelCard) -> Iterator[str]:
         )
     if training.extent_range_mm:
         smallest, largest = np.array(training.extent_range_mm)
+        if locator and locator.training_data.extent_range_mm:  # it deals with the wider field
+            largest = np.maximum(largest, locator.training_data.extent_range_mm[1])
         if ((extent > largest * EXTENT) | (extent < smallest / EXTENT)).any():
             yield (
                 f"The scan covers {_sides(extent)} mm, unlike the training data's"

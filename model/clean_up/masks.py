@@ -1,6 +1,7 @@
 """Applies a model's clean-up to its prediction."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,9 @@ from model.card import CleanUp, ModelCard
 from model.inference.restore import RANGE_PROBABILITY, Prediction
 from model.scans.boxes import box_around
 
+if TYPE_CHECKING:
+    from model.clean_up.located import Located
+
 _SURE = round(2 * 255 * RANGE_PROBABILITY)  # the most uncertainty in the low end of a range
 
 
@@ -16,12 +20,9 @@ def clean(
     prediction: Prediction,
     card: ModelCard,
     spacing_zyx_mm: Sequence[float],
-    seeds: NDArray[np.intp] | None = None,
+    located: "Located | None" = None,
 ) -> None:
-    """In place. A dropped voxel leaves the ranges, and is marked as wholly uncertain.
-
-    `seeds` are the voxels that the model's locator found.
-    """
+    """In place. A dropped voxel leaves the ranges, and is marked as wholly uncertain."""
     box = None if card.clean_up == CleanUp() else box_around([prediction.labels])
     if box is None:
         return
@@ -40,10 +41,9 @@ def clean(
         labels[voxels], uncertainty[voxels] = 0, 255
 
     if card.clean_up.arteries:
-        corner = [span.start for span in box]
-        seeds_mm = None if seeds is None else (seeds - corner) * np.asarray(spacing_zyx_mm)
+        corner_mm = np.multiply([span.start for span in box], spacing_zyx_mm)
         scan_mm = np.multiply(prediction.labels.shape, spacing_zyx_mm).min()
-        drop(islands(labels, spacing_zyx_mm, scan_mm, seeds_mm))
+        drop(islands(labels, spacing_zyx_mm, corner_mm, scan_mm, located))
     if card.clean_up.largest_foreground:
         drop(all_but_largest(labels > 0))
     for name in card.clean_up.largest:

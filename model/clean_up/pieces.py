@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 Flags = NDArray[np.bool_]
+Points = NDArray[np.float64]
 
 NEIGHBOURS = np.ones((3, 3, 3), bool)
 
@@ -22,3 +23,7 @@ def pieces_of(mask: Flags) -> list[NDArray[np.intp]]:
     voxels, number = np.argwhere(mask), numbers[mask]
     ends = np.bincount(number, minlength=count + 1).cumsum()
     return np.split(voxels[number.argsort(kind="stable")], ends[1:-1]) if count else []
+
+
+def length_mm(points_mm: Points) -> float:
+    return float(np.linalg.norm(np.ptp(points_mm, axis=0)))

@@ -52,6 +52,11 @@ class Grid:
         scaled = (cropped + 0.5) * self.shape / self.cropped_shape
         return scaled.astype(np.intp).clip(0, np.subtract(self.shape, 1))
 
+    def on_scan(self, voxels: NDArray[Any]) -> NDArray[np.float64]:
+        """Where these rows of the network's (z, y, x) lie among the scan's voxels."""
+        cropped = (voxels + 0.5) * self.cropped_shape / self.shape - 0.5
+        return cropped[:, np.argsort(self.transpose)] + [span.start for span in self.box]
+
 
 def plan_grid(
     channels: Sequence[NDArray[Any]], spacing_zyx_mm: Sequence[float], recipe: Recipe

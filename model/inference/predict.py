@@ -4,15 +4,13 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from model.errors import Refused
 from model.inference.prepare import Prepared
 from model.inference.recipe import Recipe
 from model.inference.restore import Prediction, nothing_found, restore
-from model.inference.search import search
+from model.inference.search import Guide, search
 from model.inference.sliding import Progress, Selection, WindowRunner, part_of, slide
 
 if TYPE_CHECKING:
@@ -56,11 +54,10 @@ def predict_sparsely(
     recipe: Recipe,
     progress: Progress | None = None,
     groups: Sequence[Sequence[int]] = (),
-    seeds: NDArray[np.intp] | None = None,
+    guide: Guide | None = None,
 ) -> Prediction:
-    """Runs only the windows that matter. `seeds` are scan voxels known to lie near the labels."""
-    starts = None if seeds is None else prepared.grid.on_network(seeds)
-    selection = search(engine, prepared.image, recipe, starts, part_of(progress, 0, _SEARCH_SHARE))
+    """Runs only the windows that matter."""
+    selection = search(engine, prepared.image, recipe, guide, part_of(progress, 0, _SEARCH_SHARE))
     rest = part_of(progress, _SEARCH_SHARE, 1)
     return predict_labels(engine, prepared, recipe, rest, groups, selection)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from model.card import CleanUp
+from model.clean_up.located import Located
 from model.clean_up.masks import clean
 from model.folder import CARD_FILE, find_model
 from model.inference.restore import Prediction
@@ -14,10 +15,10 @@ SPACING = (1.0, 1.0, 1.0)
 ORGANS = {1: "liver", 2: "tumour"}
 
 
-def cleaned(labels, card, seeds=None):
+def cleaned(labels, card, located=None):
     counts = [int(np.isin(labels, group).sum()) for group in card.class_groups.values()]
     prediction = Prediction(labels.copy(), np.zeros_like(labels), [(n, n) for n in counts])
-    clean(prediction, card, SPACING, seeds)
+    clean(prediction, card, SPACING, located)
     counts = [int(np.isin(prediction.labels, g).sum()) for g in card.class_groups.values()]
     assert prediction.ranges == [(n, n) for n in counts]
     np.testing.assert_array_equal(prediction.uncertainty == 255, prediction.labels != labels)
@@ -45,12 +46,17 @@ def test_a_carotid_mask_keeps_its_arteries_and_their_plaque_and_drops_islands():
     np.testing.assert_array_equal(cleaned(mask, card), neck())
 
 
-def test_a_locator_tells_a_long_vein_from_the_artery():
-    mask = neck()
-    mask[10:140, 40:46, 66:72] = 1
-    card, seeds = tiny_card(clean_up=CleanUp(arteries=True)), np.argwhere(neck()[:60] == 1)[::7]
+def test_a_locator_tells_veins_from_the_artery_even_where_they_touch():
+    mask, touching = neck(), np.s_[10:60, 40:46, 47:58]
+    mask[10:140, 40:46, 66:72] = mask[touching] = 1
+    vein = np.zeros_like(mask)
+    vein[touching] = 1
+    card = tiny_card(clean_up=CleanUp(arteries=True))
     np.testing.assert_array_equal(cleaned(mask, card), mask)
-    np.testing.assert_array_equal(cleaned(mask, card, seeds), neck())
+    coarse = (2.0 * np.argwhere(each[:70:2, ::2, ::2] == 1) for each in (neck(), vein))
+    kept = cleaned(mask, card, Located(*coarse, both_sides=True))
+    np.testing.assert_array_equal(kept[neck() > 0], neck()[neck() > 0])
+    assert not kept[..., 50:].any()
 
 
 def test_a_folder_of_format_1_has_no_clean_up(tmp_path):

@@ -69,8 +69,8 @@ def test_the_mask_is_the_exhaustive_one_small_lesion_included(seed, changes, spa
 
 def test_one_seed_is_followed_both_ways_to_the_ends_and_no_further():
     hu, lesion = body(0)
-    seed = np.argwhere(hu == 400)[700:701]
-    sparse, exhaustive, share = both(hu, Recipe((1, 1, 1), CT, (16, 16, 16)), seeds=seed)
+    guide = search.Guide(np.argwhere(hu == 400)[700:701], lambda found: np.ones(len(found), bool))
+    sparse, exhaustive, share = both(hu, Recipe((1, 1, 1), CT, (16, 16, 16)), guide=guide)
     np.testing.assert_array_equal(sparse.labels == 1, exhaustive.labels == 1)
     assert (sparse.labels[lesion], exhaustive.labels[lesion]) == (0, 2)
     assert share < 0.08

@@ -41,7 +41,7 @@ def test_the_anatomy_does_not_depend_on_the_field_of_view():
     patient, aperture = Patient.random(5), np.ones(3)
     whole = Grid(np.arange(-40.0, 40), np.arange(-40.0, 30), np.arange(-30.0, 30))
     part = np.s_[10:40, 20:50, 45:75]
-    in_part, in_whole = (patient.draw(grid, aperture)[0] for grid in (whole[part], whole))
+    in_part, in_whole = (patient.draw(grid, aperture).hu for grid in (whole[part], whole))
     assert np.mean(np.abs(in_part - in_whole[part]) > 1) < 1e-3
 
 
