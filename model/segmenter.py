@@ -132,7 +132,11 @@ class Segmenter:
                 if exhaustive:
                     found = predict_labels(self.engine, prepared, recipe, windows, groups)
                 else:
-                    guide = self.locator and self.locator.guide(located, prepared.grid, spacing_mm)
+                    guide = (
+                        self.locator.guide(located, prepared.grid, spacing_mm)
+                        if self.locator
+                        else None
+                    )
                     found = predict_sparsely(self.engine, prepared, recipe, windows, groups, guide)
                 clean(found, card, spacing_mm, located)
                 if not card.is_carotid:

@@ -36,7 +36,9 @@ def measure(mask: Volume, scan: Scan, folder: ModelFolder, shifted: Volume | Non
     check_modality(scan, card)
     foreground = mask.voxels != 0
     warnings = [FINE_TUNED_WARNING if card.parent else SYNTHETIC_WARNING] if card.synthetic else []
-    unlike = unlike_training(scan, card, foreground, folder.locator and folder.locator.card)
+    unlike = unlike_training(
+        scan, card, foreground, folder.locator.card if folder.locator else None
+    )
     warnings += [*card.warnings, *scan.warnings, *unlike]
     report = _report(mask, foreground, scan, summarise(folder), warnings)
     if report.carotid and shifted:
