@@ -53,6 +53,9 @@ def reorientation_for(affine: NDArray[np.float64], policy: Orientation) -> Reori
     if policy == "stored":
         return Reorientation()
     cosines = (affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0))[::-1, ::-1]
+    if (np.abs(cosines.diagonal()) > 0.9).all():  # as most scans are stored, so no axis moves
+        flips = tuple(bool(cosine < 0) for cosine in cosines.diagonal())
+        return Reorientation() if policy == "axial" else Reorientation(flips=flips)
 
     def fit(order: tuple[int, ...]) -> tuple[float, ...]:
         # A tie, at 45 degrees, is settled by the directions and so never by the stored order.

@@ -46,6 +46,8 @@ def on_lattice(source: Volume, onto: Volume) -> tuple[NDArray[Any], NDArray[np.i
 
 def same_grid(source: Volume, onto: Volume) -> Volume | None:
     """`source` indexed as `onto` is, if the two have the same voxel centres."""
+    if source.voxels.shape == onto.voxels.shape and np.array_equal(source.affine, onto.affine):
+        return source
     placed = on_lattice(source, onto)
     if placed is None or placed[1].any() or placed[0].shape != onto.voxels.shape:
         return None
