@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import PurePath
 
 LABEL_WORDS = frozenset(
-    {"segmentation", "segmentations", "seg", "mask", "masks", "label", "labels", "labelmap", "gt"}
+    {"segmentation", "segmentations", "seg", "mask", "masks", "label", "labels", "labelmap"}
+    | {"gt", "truth", "groundtruth", "annotation"}
 )
 IMAGE_WORDS = frozenset({"image", "imaging", "img", "volume", "scan"})
 # BraTS renamed its sequences in 2023, and both sets of names are in use.

@@ -16,7 +16,7 @@ from model.scans.files.sources import open_sources
 from model.scans.formats.header import VOLUME_KINDS, read_header
 from model.scans.formats.image import ImageFile
 from model.scans.masks.nrrd import segments_in
-from model.scans.masks.placing import place
+from model.scans.masks.placing import check_axes, place
 from model.scans.masks.segments import NeedsGrid, Segment, flatten
 from model.scans.masks.values import label_values
 from model.scans.regrid import same_grid
@@ -48,7 +48,10 @@ def read_labels(
             labels = Volume(np.zeros(grid.voxels.shape, np.uint8), grid.affine)
         else:
             raise NeedsGrid("The mask has no segments, so it needs its scan.")
-    return place(labels, grid) if grid else labels
+    placed = place(labels, grid) if grid else labels
+    if isinstance(onto, Scan) and isinstance(mask, ImageFile):
+        check_axes(placed, onto.volume)
+    return placed
 
 
 def read_voxels(path: Path) -> Volume:

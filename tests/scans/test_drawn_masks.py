@@ -15,6 +15,7 @@ from model.errors import Refused
 from model.labels import LabelScheme
 from model.scans.labels import read_labels
 from model.scans.read import read_scan
+from model.scans.scan import Scan
 from model.scans.volume import Volume
 from tests import necks
 from tests.model.report.dicom.reading import save_result
@@ -72,6 +73,15 @@ def test_a_mask_with_reversed_axes_or_cropped_without_its_origin_is_refused(tmp_
     cropped = nifti(tmp_path / "b.nii", NECK.mask[2:-2, 5:-5, 5:-5], np.diag([0.5, 0.5, 1, 1]))
     with pytest.raises(Refused, match="origin is exactly zero"):
         read_labels(cropped, Volume(near_zero.scan, near_zero.affine))
+
+
+@pytest.mark.parametrize("order", [(2, 1, 0), (0, 2, 1)])
+def test_a_transposed_mask_of_a_cube_is_told_by_the_image(tmp_path, order):
+    neck = necks.neck(slices=64)
+    mask, scan = neck.mask[..., 16:80], Scan((Volume(neck.scan[..., 16:80], neck.affine),))
+    assert_reads(nifti(tmp_path / "a.nii", mask, neck.affine), mask, onto=scan)
+    with pytest.raises(Refused, match="axes in another order"):
+        read_labels(nifti(tmp_path / "b.nii", mask.transpose(order), neck.affine), scan)
 
 
 def test_a_header_that_is_off_by_less_than_half_a_voxel_changes_nothing(tmp_path):
@@ -246,6 +256,21 @@ def test_contours_are_filled_where_the_centres_of_voxels_lie_in_them(tmp_path, s
     assert_reads(path, labels.repeat(2, axis=0), onto=Volume(NECK.scan.repeat(2, axis=0), thinner))
     with pytest.raises(Refused, match="needs its scan"):
         read_labels(path)
+
+
+def test_contours_on_uneven_slices_need_those_slices(tmp_path):
+    def each(z):
+        return {"ImagePositionPatient": [*NECK.affine[:2, 3], z + 2 * max(z - 8, 0)]}
+
+    slices = necks.series(tmp_path / "study", NECK.scan, NECK.affine, each=each)
+    path, scan = (
+        necks.rtstruct(tmp_path / "rs.dcm", slices, NECK.discs),
+        read_scan([tmp_path / "study"]),
+    )
+    areas = np.sum(read_labels(path, scan, NAMES).voxels == 1, axis=(1, 2))
+    assert areas.tolist() == pytest.approx([np.sum(NECK.mask[0])] * 30, rel=0.02)
+    with pytest.raises(Refused, match="unevenly spaced"):
+        read_labels(path, scan.volume, NAMES)
 
 
 def test_holes_gaps_and_the_outline_of_the_body_in_a_structure_set(tmp_path, slices):

@@ -18,6 +18,7 @@ from model.scans.regrid import check_affine
 from model.scans.scan import DicomSource
 from model.scans.volume import Volume
 
+_SPACING_KEYWORDS = ("SpacingBetweenSlices", "SliceThickness")
 _OUR_PARTS = re.compile("^(other|unknown side) ")  # of a carotid mask that this program exported
 
 
@@ -125,18 +126,15 @@ def _step_mm(
 ) -> float:
     """The first of the spacings that are given, or can be seen, on which every frame lies."""
     gaps_mm = np.diff(heights_mm)
-    steps_mm = [
-        *tags.numbers(measures, "SpacingBetweenSlices"),
-        *([float(np.abs(normal @ onto.affine[:3, :3]).max())] if onto and not gaps_mm.size else []),
-        *([gaps_mm.min()] if gaps_mm.size > 1 and np.median(gaps_mm) < 1.5 * gaps_mm.min() else []),
-        *tags.numbers(measures, "SliceThickness"),
-        *([float(np.abs(normal @ onto.affine[:3, :3]).max())] if onto else []),
-        *([gaps_mm.min()] if gaps_mm.size else []),
-    ]
+    least_mm = [gaps_mm.min()] if gaps_mm.size else []
+    usual_mm = least_mm if gaps_mm.size > 1 and np.median(gaps_mm) < 1.5 * least_mm[0] else []
+    scan_mm = [np.abs(normal @ onto.affine[:3, :3]).max()] if onto else []
+    given_mm, thickness_mm = (tags.numbers(measures, key) for key in _SPACING_KEYWORDS)
+    steps_mm = [*given_mm, *usual_mm, *scan_mm, *thickness_mm, *least_mm]
     for step_mm in filter(None, map(abs, steps_mm)):
         counts = np.rint(gaps_mm / step_mm)
         if (counts > 0).all() and (np.abs(gaps_mm - counts * step_mm) < 0.1 * step_mm).all():
-            return float(np.ptp(heights_mm) / counts.sum()) if gaps_mm.size else step_mm
+            return float(np.ptp(heights_mm) / counts.sum()) if gaps_mm.size else float(step_mm)
     raise Refused(
         "The DICOM segmentation's frames are unevenly spaced, so it needs its DICOM scan."
     )

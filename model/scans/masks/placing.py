@@ -12,6 +12,7 @@ from model.scans.volume import Volume
 
 # A brush may stray past the edge of a scan; more than this is a mask for some other scan.
 _MAX_FRACTION_OUTSIDE = 0.05
+_SEARCHED_VOXELS = 2**21
 _CLEAR_GAIN = 0.4  # in a label's contrast with its surroundings
 
 
@@ -29,6 +30,30 @@ def place(labels: Volume, onto: Volume) -> Volume:
         if lost:
             raise Refused(f"The mask cannot be placed on its scan: {lost}.")
     return nearest_onto(labels, onto)
+
+
+def check_axes(labels: Volume, scan: Volume) -> None:
+    """Where two of a scan's sides are equal, only its image shows that a mask was transposed."""
+    step = max(1, round((labels.voxels.size / _SEARCHED_VOXELS) ** (1 / 3)))
+    shape = labels.voxels.shape
+    orders = [
+        order for order in ((2, 1, 0), (0, 2, 1)) if np.array_equal(np.take(shape, order), shape)
+    ]
+    if not orders or not len(found := step * np.argwhere(labels.voxels[::step, ::step, ::step])):
+        return
+
+    def fit(order: tuple[int, ...]) -> float:
+        voxels = np.ravel_multi_index(tuple(found.T[list(order)]), shape)
+        return abs(
+            contrast(scan, labels.voxels.transpose(order), np.asarray(voxels), unlabelled=True)
+        )
+
+    if (own := fit((0, 1, 2))) < _CLEAR_GAIN and any(
+        fit(order) > own + 1.5 * _CLEAR_GAIN for order in orders
+    ):
+        raise Refused(
+            "The mask fits its scan only with its axes in another order, so transpose its array."
+        )
 
 
 def check_inside(outside: int, total: int, cause: str | None = None) -> None:

@@ -20,6 +20,7 @@ Points = NDArray[np.float64]
 # The patient's outline and the treatment's equipment, which a planning system adds by itself.
 _NO_ANATOMY = ("EXTERNAL", "SUPPORT", "FIXATION", "BOLUS", "MARKER", "ISOCENTER")
 _THICKEST_SLICE_MM = 5.5
+_TIE = 0.05  # of a voxel: a plane midway between two contours takes the upper, despite rounding
 
 
 def structure_segments(
@@ -98,10 +99,17 @@ def _slicing(
         if np.abs(slices[nearest(heights, slices)] - heights).max() * side_mm <= 2 * SAME_PLANE_MM:
             return axis, slices, np.full(len(slices), np.inf)
     gaps = np.diff(heights)
+    repeated = gaps[2:][(np.abs(np.diff(gaps[1:])) < _TIE) & (np.abs(np.diff(gaps[:-1])) < _TIE)]
+    steps = repeated[repeated * side_mm <= _THICKEST_SLICE_MM]
+    if steps.size and steps.max() > 1.5 * max(steps.min(), 1):
+        raise Refused(
+            "The RT structure set's slices are unevenly spaced, so it needs its DICOM scan."
+        )
     step = float(np.median(gaps)) if gaps.size > 1 else 1
     if step * side_mm > _THICKEST_SLICE_MM or step > 1.5 * gaps.min(initial=np.inf):
         step = 1
-    return axis, heights, np.full(len(heights), step / 2)
+    step = max(step, 1)
+    return axis, heights, np.full(len(heights), (step + _TIE) / 2)
 
 
 def _fill(
@@ -113,9 +121,7 @@ def _fill(
     points = np.concatenate(outlines)
     check_inside(int(((points < -1) | (points > inside.shape)).any(axis=1).sum()), len(points))
     stack = np.moveaxis(inside, axis, 0)
-    heights = np.arange(len(stack), dtype=np.float64) + np.float64(
-        0.01
-    )  # so that a tie always goes one way
+    heights = np.linspace(_TIE, len(stack) - 1 + _TIE, len(stack))
     plane_of = nearest(heights, planes)
     plane_of[np.abs(planes[plane_of] - heights) > reach[plane_of]] = -1
     filled = []

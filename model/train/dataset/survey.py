@@ -12,6 +12,7 @@ from model.scans.masks.segments import NeedsGrid
 from model.scans.parallel import for_each
 from model.scans.read import read_scan
 from model.scans.scan import Scan
+from model.scans.values import is_label_map
 from model.train.dataset.fingerprint import Fingerprint, fingerprint, modality_named
 from model.train.dataset.problem import Problem
 
@@ -47,6 +48,8 @@ def survey(
         scan = labels = None
         try:
             scan = channels.read(case, modalities[0])
+            if not channels.given and any(is_label_map(one.voxels) for one in scan.volumes):
+                raise Refused("One of its images is a mask; move it, or name it in --channels.")
         except Refused as refusal:
             problems.append(Problem(case.path, str(refusal)))
         try:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from model.cases.match import path_of
@@ -23,6 +24,11 @@ def read_pair(
     """Both on the true mask's grid, unless that is cropped; and whether they came on one grid."""
     predicted, true = _read(predicted_files, names.predicted), _read(true_files, names.true)
     if predicted and true and (reoriented := same_grid(predicted, true)):
+        if _agree_better_as_stored(predicted, reoriented, true):
+            raise Refused(
+                f"{path_of(true_files)} and its prediction agree only if their headers are ignored,"
+                " so one has lost its origin and direction; save it with its scan's header."
+            )
         return reoriented, true, True
     if predicted and (not true or _size_ml(true) < 0.99 * _size_ml(predicted)):
         one_grid, true = not true, _read(true_files, names.true, predicted)
@@ -33,6 +39,20 @@ def read_pair(
             f"Neither {path_of(predicted_files)} nor its true mask has a grid to be scored on."
         )
     return predicted, true, one_grid
+
+
+def _agree_better_as_stored(predicted: Volume, reoriented: Volume, true: Volume) -> bool:
+    """A bare array saved at the origin also covers a scan that has another corner there."""
+    stored = predicted.voxels
+    if stored.strides == reoriented.voxels.strides or stored.shape != true.voxels.shape:
+        return False
+    if predicted.affine[:3, 3].any() and true.affine[:3, 3].any():
+        return False
+    errors = [
+        np.count_nonzero((voxels != 0) != (true.voxels != 0))
+        for voxels in (stored, reoriented.voxels)
+    ]
+    return bool(errors[0] < errors[1] / 2)
 
 
 def _size_ml(mask: Volume) -> float:

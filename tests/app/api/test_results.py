@@ -9,11 +9,13 @@ import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 
 import numpy as np
 import pydicom
 import pytest
 
+from app.api.exporter import PRELOAD
 from model import Segmenter
 from tests.app.inputs import AFFINE, nifti, small_scan
 from tests.model.tiny import tiny_model
@@ -163,3 +165,8 @@ def test_the_table_has_each_job_and_keeps_names_as_text(service):
 def test_the_gateway_never_imports_torch():
     check = "import sys, app.cli.main, app.api.server, worker.broker; exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_every_module_that_the_exporter_preloads_exists():
+    """The fork server passes over a wrong name without a word."""
+    assert all(map(find_spec, PRELOAD))

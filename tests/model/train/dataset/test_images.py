@@ -42,3 +42,11 @@ def test_leftovers_of_unpacking_and_converting_are_passed_over(tmp_path):
     (tmp_path / "images/batch1.7z").touch()
     save(make_case(0)[0], tmp_path / "images/c0.hdr")
     assert plan_for(tmp_path, validation_share=0, test_share=0).training == ("c0", "c1")
+
+
+def test_a_mask_with_any_name_never_becomes_a_channel(tmp_path, capsys):
+    write_dataset(tmp_path, 2, "c{}/ct.nii", "c{}/seg.nii")
+    write_dataset(tmp_path, 2, "c{}/ct.nii", "c{}/by_anna.nii")
+    with pytest.raises(Refused, match="2 error"):
+        plan_for(tmp_path)
+    assert "One of its images is a mask" in capsys.readouterr().err

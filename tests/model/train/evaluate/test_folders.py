@@ -228,3 +228,11 @@ def test_either_folder_may_hold_any_kind_of_mask(tmp_path, evaluate, predicted, 
     result = evaluate(true_names="vessel,plaque")
     assert {score.case for score in result.scores} == {"p1"}
     assert result.mean_dice > (0.99 if true == "rtstruct" else 0.9999)
+
+
+def test_a_true_mask_that_lost_its_header_is_not_scored_mirrored(tmp_path, evaluate):
+    neck = necks.neck(slices=8, origin=(0, 0, 0)).flipped(0)
+    necks.itk(tmp_path / "predicted/a.nii", neck.mask, neck.affine)
+    necks.itk(tmp_path / "true/a.nii", neck.mask, np.diag([0.5, 0.5, 1, 1]))
+    with pytest.raises(Refused, match="lost its origin and direction"):
+        evaluate()
