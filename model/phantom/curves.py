@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.interpolate import CubicSpline
 
 from model.phantom.grid import Grid
-from model.report.carotid.geometry import Floats, arc_mm, unit
+from model.scans.points import Floats, arc_mm, unit
 
 STEP_MM = 0.1  # between the samples of a Curve
 _PIECE = 20  # samples of a curve that are searched at a time

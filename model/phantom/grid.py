@@ -7,7 +7,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import map_coordinates
 
-from model.report.carotid.geometry import Floats
+from model.scans.points import Floats
 
 Box = tuple[slice, slice, slice]
 

@@ -13,7 +13,7 @@ from model.phantom.curves import STEP_MM
 from model.phantom.grid import Grid
 from model.phantom.scanner import Scanner
 from model.phantom.truth import Truth, side_truth
-from model.report.carotid.geometry import Floats
+from model.scans.points import Floats
 from model.scans.volume import Volume
 
 # Both bifurcations; all that a CTA covers; or a small block, mostly somewhere along a carotid.

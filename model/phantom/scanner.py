@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 
 from model.phantom.anatomy.patient import Drawn, Patient
 from model.phantom.grid import Grid
-from model.report.carotid.geometry import Floats
+from model.scans.points import Floats
 
 HU_RANGE = (-1024, 3071)
 _FWHM_PER_SIGMA = 2.355

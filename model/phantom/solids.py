@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model.phantom.grid import Box, Grid
-from model.report.carotid.geometry import Floats
+from model.scans.points import Floats
 
 FAR_MM = 99.0
 

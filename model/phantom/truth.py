@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from model.phantom.anatomy.carotids import Carotid, Course
 from model.phantom.anatomy.disease import Condition, Disease
 from model.phantom.anatomy.tissues import PLAQUE, Tissue
-from model.report.carotid.geometry import Floats
+from model.scans.points import Floats
 
 Point = tuple[float, float, float]
 

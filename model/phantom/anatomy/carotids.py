@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 from model.phantom.anatomy.drawing import on_side
 from model.phantom.anatomy.posture import SKULL_BASE_Z, Posture
 from model.phantom.curves import STEP_MM, Curve, ramp, spline
-from model.report.carotid.geometry import Floats
+from model.scans.points import Floats
 
 Course = Literal["straight", "tortuous", "kinked", "coiled", "retropharyngeal"]
 

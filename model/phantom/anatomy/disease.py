@@ -9,7 +9,7 @@ from numpy.random import Generator
 from model.phantom.anatomy.carotids import Artery, Carotid
 from model.phantom.curves import STEP_MM, ramp
 from model.phantom.grid import Noise
-from model.report.carotid.geometry import Floats
+from model.scans.points import Floats
 
 Condition = Literal["healthy", "plaque", "near_occlusion", "occlusion"]
 

@@ -17,7 +17,7 @@ from model.phantom.anatomy.posture import Posture
 from model.phantom.curves import spline
 from model.phantom.grid import Grid, Noise
 from model.phantom.solids import NOTHING, Solid
-from model.report.carotid.geometry import Floats, unit
+from model.scans.points import Floats, unit
 
 AIR_HU = -1000
 SIDES = (1, -1)  # the sign of x on the patient's left, then right

@@ -15,7 +15,7 @@ from model.phantom.anatomy.soft_tissue import draw_air, draw_soft_tissue
 from model.phantom.anatomy.tissues import Tissue, carotid_tissues
 from model.phantom.anatomy.vessels import draw_sheath, draw_veins, other_arteries
 from model.phantom.grid import Box, Grid
-from model.report.carotid.geometry import Floats
+from model.scans.points import Floats
 
 _CAROTID_REACH_MM = 10  # from an axis, plaque and wall included
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from model.phantom.curves import ramp
-from model.report.carotid.geometry import Floats
+from model.scans.points import Floats
 
 SKULL_BASE_Z = 72.0
 _HEAD_PIVOT = np.array([0, 12, SKULL_BASE_Z])

@@ -9,7 +9,7 @@ from model.phantom.anatomy.posture import SKULL_BASE_Z
 from model.phantom.anatomy.skeleton import ATLAS_Z
 from model.phantom.curves import STEP_MM, spline
 from model.phantom.solids import Solid
-from model.report.carotid.geometry import Floats, unit
+from model.scans.points import Floats, unit
 
 # The left side's vessels, as rows of x, y, z and radius.
 _SUBCLAVIAN_ARTERY = [

@@ -3,11 +3,11 @@
 import numpy as np
 from nibabel.affines import apply_affine
 
-from model.report.carotid.cells import LUMEN, PLAQUE
-from model.report.carotid.geometry import Ints
-from model.report.carotid.layout import NoCarotid, find_layout
+from model.report.carotid.anatomy.locate import NoCarotid, locate_carotids
+from model.report.carotid.centreline.voxel_graph import LUMEN, PLAQUE
+from model.report.carotid.measure_side import Course, measure_side, trace
 from model.report.carotid.schema import DEFINITIONS, CarotidReport, Side
-from model.report.carotid.side import Course, measure_side, trace
+from model.scans.points import Ints
 from model.scans.volume import Volume
 
 _COARSE_ABOVE_MM = 1.5
@@ -21,7 +21,7 @@ _SIDE_UNKNOWN = (
 
 def measure_carotid(mask: Volume, scan: Volume) -> CarotidReport:
     try:
-        layout = find_layout(mask, scan)
+        carotids = locate_carotids(mask, scan)
     except NoCarotid as reason:
         lumen_ml, plaque_ml = (
             round(np.count_nonzero(mask.voxels == label) * mask.voxel_ml, 4)
@@ -34,13 +34,13 @@ def measure_carotid(mask: Volume, scan: Volume) -> CarotidReport:
             other_plaque_volume_ml=plaque_ml,
             warnings=[str(reason)],
         )
-    courses = {side: trace(layout, side) for side in layout.carotids}
+    courses = {side: trace(carotids, side) for side in carotids.by_side}
     distal_mm = {_OPPOSITE.get(side): c.narrowing.reference_mm for side, c in courses.items()}
     sides = {
-        side: measure_side(layout, scan, side, course, distal_mm.get(side))
+        side: measure_side(carotids, scan, side, course, distal_mm.get(side))
         for side, course in courses.items()
     }
-    lumen, plaque = zip(*map(layout.voxels_of, sides), strict=True)
+    lumen, plaque = zip(*map(carotids.voxels_of, sides), strict=True)
     absent = _SIDE_UNKNOWN if "unknown_side" in sides else _NOT_FOUND
     return CarotidReport(
         definitions=DEFINITIONS,
@@ -50,7 +50,7 @@ def measure_carotid(mask: Volume, scan: Volume) -> CarotidReport:
         null_reasons={side: absent for side in _OPPOSITE if side not in sides},
         other_lumen_volume_ml=round((~np.any(lumen, axis=0)).sum() * mask.voxel_ml, 4),
         other_plaque_volume_ml=round((~np.any(plaque, axis=0)).sum() * mask.voxel_ml, 4),
-        warnings=layout.warnings + _warnings(mask, sides, courses),
+        warnings=carotids.warnings + _warnings(mask, sides, courses),
     )
 
 
@@ -58,13 +58,15 @@ def split_sides(mask: Volume, scan: Volume) -> dict[str, Ints]:
     """The voxels behind each side's volumes, as C-order flat indices; "other" has the rest."""
     labelled = np.flatnonzero(mask.voxels != 0)
     try:
-        layout = find_layout(mask, scan)
+        carotids = locate_carotids(mask, scan)
     except NoCarotid:
         return {"other": labelled}
     split = {}
-    for side in layout.carotids:
-        lumen, plaque = layout.voxels_of(side)
-        voxel_zyx = np.concatenate([layout.lumen.voxel_zyx[lumen], layout.plaque.voxel_zyx[plaque]])
+    for side in carotids.by_side:
+        lumen, plaque = carotids.voxels_of(side)
+        voxel_zyx = np.concatenate(
+            [carotids.lumen.voxel_zyx[lumen], carotids.plaque.voxel_zyx[plaque]]
+        )
         split[side] = np.ravel_multi_index(tuple(voxel_zyx.T), mask.voxels.shape)
     others = np.setdiff1d(labelled, np.concatenate(list(split.values())), assume_unique=True)
     return split | {"other": others}

@@ -3,12 +3,11 @@
 import numpy as np
 from scipy.ndimage import binary_dilation
 
-from model.report.carotid.cells import FACES, LUMEN, next_to
-from model.report.carotid.centreline import Line, Vessel
-from model.report.carotid.geometry import Flags, Floats, Ints, point_index, to_patient
-from model.report.carotid.layout import Layout
+from model.report.carotid.anatomy.locate import Carotids
+from model.report.carotid.centreline.fitting import Centreline, Vessel
+from model.report.carotid.centreline.voxel_graph import FACES, LUMEN, next_to
 from model.report.carotid.schema import CALCIFIED_ABOVE_HU, LOW_ATTENUATION_BELOW_HU, Plaque
-from model.report.sampling import sample
+from model.scans.points import Flags, Floats, Ints, point_index, sample, to_patient
 from model.scans.volume import Volume
 
 _SPECK_ML = 0.002  # counted in the side's volume, but not listed as a plaque
@@ -46,13 +45,13 @@ def diseased_sections(vessels: list[Vessel], points_mm: Floats) -> Flags:
 
 
 def list_plaques(
-    layout: Layout, ours: Flags, vessels: list[Vessel], scan: Volume | None
+    carotids: Carotids, ours: Flags, vessels: list[Vessel], scan: Volume | None
 ) -> list[Plaque]:
     """`ours` picks one side's plaque voxels; `scan` is None if it is not in Hounsfield units."""
-    mask = layout.mask
+    mask = carotids.mask
     side_zyx, piece = (
-        layout.plaque.voxel_zyx[ours],
-        layout.plaque.piece[layout.plaque.voxel_cell][ours],
+        carotids.plaque.voxel_zyx[ours],
+        carotids.plaque.piece[carotids.plaque.voxel_cell][ours],
     )
     side_mm = to_patient(mask, side_zyx)
     which, along_mm = place_on(vessels, side_mm)
@@ -80,7 +79,7 @@ def list_plaques(
     return sorted(plaques, key=lambda plaque: -plaque.volume_ml)
 
 
-def _thickness_mm(mask: Volume, voxel_zyx: Ints, line: Line, along_mm: Floats) -> float:
+def _thickness_mm(mask: Volume, voxel_zyx: Ints, line: Centreline, along_mm: Floats) -> float:
     """The longest run through these voxels on a ray from the centreline, within a section."""
     corner = voxel_zyx.min(axis=0) - 1
     alone = np.zeros(voxel_zyx.max(axis=0) - corner + 2, np.uint8)

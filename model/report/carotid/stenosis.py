@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from model.report.carotid.centreline import STEP_MM, Vessel
-from model.report.carotid.geometry import Flags, Floats
+from model.report.carotid.centreline.fitting import STEP_MM, Vessel
 from model.report.carotid.schema import Grade
+from model.scans.points import Flags, Floats
 
 # Distances from the bifurcation. The skull base lies 70 mm or more up the internal carotid.
 _COMMON_FROM_MM = -40

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from model.report.carotid.cells import PLAQUE
-from model.report.carotid.geometry import Floats, unit
+from model.report.carotid.centreline.voxel_graph import PLAQUE
 from model.report.carotid.schema import Side
 from model.report.html.paint import ANGIOGRAM_WINDOW_HU, paint
-from model.report.sampling import sample
+from model.scans.points import Floats, sample, unit
 from model.scans.volume import Volume
 
 _HALF_WIDTH_MM = 9

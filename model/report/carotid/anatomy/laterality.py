@@ -5,10 +5,9 @@ import itertools
 import numpy as np
 from scipy import ndimage
 
-from model.report.carotid.anatomy import Candidate, likelihood
-from model.report.carotid.geometry import Floats, to_patient
-from model.report.carotid.tree import Tree
-from model.report.sampling import sample
+from model.report.carotid.anatomy.candidates import Candidate, likelihood
+from model.report.carotid.centreline.tree import Tree
+from model.scans.points import Floats, sample, to_patient
 from model.scans.volume import Volume
 
 _OFF_MIDLINE_MM = 8
@@ -30,7 +29,7 @@ def assign_sides(
 ) -> tuple[dict[str, Candidate], list[str]]:
     """The carotids by "left", "right" or "unknown_side", and warnings."""
     best = candidates[0]
-    point_mm = np.median(tree.balls.centre_mm[tree.between(best.trunk[::-1], 0, 60)], axis=0)
+    point_mm = np.median(tree.spheres.centre_mm[tree.between(best.trunk[::-1], 0, 60)], axis=0)
     midline_mm = _neck_midline_mm(scan, point_mm)
     if pair := _likeliest_pair(tree, candidates, midline_mm, scan):
         return pair, []
@@ -73,7 +72,9 @@ def _side_of(offsets_mm: list[float]) -> str:
 
 def _level_points_mm(tree: Tree, first: Candidate, second: Candidate) -> tuple[Floats, Floats]:
     """A typical point of each vessel, from the heights that both reach if there are any."""
-    lines = [tree.balls.centre_mm[np.concatenate([c.trunk, *c.branches])] for c in (first, second)]
+    lines = [
+        tree.spheres.centre_mm[np.concatenate([c.trunk, *c.branches])] for c in (first, second)
+    ]
     low, high = max(line[:, 2].min() for line in lines), min(line[:, 2].max() for line in lines)
     level = [line[(line[:, 2] >= low) & (line[:, 2] <= high)] for line in lines]
     here, there = level if all(map(len, level)) else lines

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from model.report.carotid.geometry import Flags, Floats, Ints, to_patient
+from model.scans.points import Flags, Floats, Ints, to_patient
 from model.scans.volume import Volume
 
 LUMEN, PLAQUE = 1, 2
@@ -20,7 +20,7 @@ _PAIRED_BELOW_MM = 0.65  # along finer axes a cell is two voxels long
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class VoxelGraph:
     """Voxels pooled in blocks of about 1 mm.
 
     A block is at most two voxels a side, so it is connected inside, and blocks are linked only
@@ -68,7 +68,7 @@ def at_edge(mask: Volume, voxel_zyx: Ints) -> Flags:
     return ((voxel_zyx == 0) | (voxel_zyx == np.array(mask.voxels.shape) - 1)).any(axis=1)
 
 
-def pool(mask: Volume, voxel_zyx: Ints) -> Cells:
+def pool(mask: Volume, voxel_zyx: Ints) -> VoxelGraph:
     shape = np.array(mask.voxels.shape)
     paired = (np.array(mask.spacing_zyx_mm) < _PAIRED_BELOW_MM).astype(int)
     # Pairs are counted from the same end of the patient however the scan is stored.
@@ -92,4 +92,4 @@ def pool(mask: Volume, voxel_zyx: Ints) -> Cells:
         found.append([linked, other[linked]])
     links = np.concatenate(found, axis=1)
     link_mm = np.sqrt(sum((axis[links[0]] - axis[links[1]]) ** 2 for axis in centre_mm.T))
-    return Cells(voxel_zyx, voxel_cell, centre_mm, links, link_mm, pieces(links, len(keys)))
+    return VoxelGraph(voxel_zyx, voxel_cell, centre_mm, links, link_mm, pieces(links, len(keys)))

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from model.report.carotid.anatomy import Candidate, find_candidates
-from model.report.carotid.balls import find_wall, fit_balls
-from model.report.carotid.cells import LUMEN, PLAQUE, Cells, pool
-from model.report.carotid.geometry import Flags, Ints, point_index
-from model.report.carotid.growing import grow_tree
-from model.report.carotid.sides import assign_sides
-from model.report.carotid.tree import Tree
+from model.report.carotid.anatomy.candidates import Candidate, find_candidates
+from model.report.carotid.anatomy.laterality import assign_sides
+from model.report.carotid.centreline.spheres import find_wall, fit_spheres
+from model.report.carotid.centreline.tracing import trace_tree
+from model.report.carotid.centreline.tree import Tree
+from model.report.carotid.centreline.voxel_graph import LUMEN, PLAQUE, VoxelGraph, pool
+from model.scans.points import Flags, Ints, point_index
 from model.scans.volume import Volume
 
 # An arch-to-siphon tree stays several times below each of these.
@@ -31,19 +31,19 @@ class NoCarotid(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class Carotids:
     mask: Volume
-    lumen: Cells
-    plaque: Cells
+    lumen: VoxelGraph
+    plaque: VoxelGraph
     wall: KDTree
     tree: Tree
-    carotids: dict[str, Candidate]
+    by_side: dict[str, Candidate]
     warnings: list[str]
 
     @cached_property
     def cell_node(self) -> Ints:
         """The tree node that each lumen cell belongs to, or -1."""
-        return np.append(self.tree.ball_node, -1)[self.tree.balls.cell_ball]
+        return np.append(self.tree.sphere_node, -1)[self.tree.spheres.cell_sphere]
 
     @cached_property
     def voxel_node(self) -> Ints:
@@ -53,7 +53,7 @@ class Layout:
     def plaque_node(self) -> Ints:
         """For each plaque voxel, the node of a carotid's tree that its plaque lies on, or -1."""
         tree, plaque = self.tree, self.plaque
-        roots = [tree.upstream(carotid.trunk[0])[-1] for carotid in self.carotids.values()]
+        roots = [tree.upstream(carotid.trunk[0])[-1] for carotid in self.by_side.values()]
         vessels = [tree.subtree(root) for root in roots]
         cells = np.flatnonzero(np.isin(self.cell_node, np.concatenate(vessels)))
         apart_mm, nearest = point_index(self.lumen.centre_mm[cells]).query(
@@ -67,15 +67,15 @@ class Layout:
 
     def voxels_of(self, side: str) -> tuple[Flags, Flags]:
         """Which lumen voxels and which plaque voxels are that carotid's."""
-        start = self.carotids[side].trunk[0]
+        start = self.by_side[side].trunk[0]
         nodes = self.tree.subtree(start)
-        for other in self.carotids.values():
+        for other in self.by_side.values():
             if other.trunk[0] != start and other.trunk[0] in nodes:
                 nodes = np.setdiff1d(nodes, self.tree.subtree(other.trunk[0]))
         return np.isin(self.voxel_node, nodes), np.isin(self.plaque_node, nodes)
 
 
-def find_layout(mask: Volume, scan: Volume) -> Layout:
+def locate_carotids(mask: Volume, scan: Volume) -> Carotids:
     count = np.count_nonzero(mask.voxels)
     volume_ml = count * mask.voxel_ml
     if volume_ml > _MOST_ML or (volume_ml > 5 and count > _MOST_OF_SCAN * mask.voxels.size):
@@ -90,14 +90,14 @@ def find_layout(mask: Volume, scan: Volume) -> Layout:
         raise NoCarotid(_NOT_VESSELS)
 
     lumen, wall = pool(mask, lumen_zyx), point_index(wall_mm)
-    balls = fit_balls(lumen, wall, mask.voxel_ml)
-    if not balls.links.size:
+    spheres = fit_spheres(lumen, wall, mask.voxel_ml)
+    if not spheres.links.size:
         raise NoCarotid(_NO_VESSEL)
-    tree = grow_tree(balls, mask)
+    tree = trace_tree(spheres, mask)
     if sum(len(children) > 1 for children in tree.children.values()) > _MOST_BRANCHES:
         raise NoCarotid(_NOT_VESSELS)
     candidates = find_candidates(tree)
     if not candidates:
         raise NoCarotid(_NO_VESSEL)
     plaque = pool(mask, voxel_zyx[labels == PLAQUE])
-    return Layout(mask, lumen, plaque, wall, tree, *assign_sides(tree, candidates, scan))
+    return Carotids(mask, lumen, plaque, wall, tree, *assign_sides(tree, candidates, scan))

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.report.carotid.anatomy import Candidate
-from model.report.carotid.geometry import Ints, unit
-from model.report.carotid.tree import Tree
+from model.report.carotid.anatomy.candidates import Candidate
+from model.report.carotid.centreline.tree import Tree
+from model.scans.points import Ints, unit
 
 # What each sign of the internal carotid counts at its plainest. Lying lateral counts little, since
 # twisted bifurcations are common, and size least, since a near-occlusion reverses it.
@@ -29,7 +29,7 @@ def name_branches(tree: Tree, fork: Candidate, leftward: int) -> Branches | None
     The internal runs behind and lateral, gives off nothing in the neck, and is usually the longer
     and wider. `leftward` is 1 on the left, -1 on the right and 0 where the side is unknown.
     """
-    centre_mm = tree.balls.centre_mm
+    centre_mm = tree.spheres.centre_mm
     first, second = fork.branches
     shared_mm = min(25, *(tree.along_mm(branch)[-1] for branch in fork.branches))
     middles = [centre_mm[tree.between(b, shared_mm / 2, shared_mm)].mean(0) for b in fork.branches]
@@ -64,5 +64,5 @@ def _is_real(tree: Tree, start: int) -> bool:
     """Not an island hung on across a gap, nor half of a coil that ends against its other half."""
     ours, theirs = tree.meetings
     met = theirs[ours == tree.downstream(start)[-1]]
-    joined = tree.balls.piece[start] == tree.balls.piece[tree.parent[start]]
+    joined = tree.spheres.piece[start] == tree.spheres.piece[tree.parent[start]]
     return bool(joined and np.isin(met, tree.subtree(start)).all())

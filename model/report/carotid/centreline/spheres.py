@@ -1,12 +1,12 @@
-"""The lumen as chains of inscribed balls, linked where blood can pass from one to the next."""
+"""The lumen as chains of inscribed spheres, linked where blood can pass from one to the next."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from model.report.carotid.cells import FACES, LUMEN, Cells, next_to
-from model.report.carotid.geometry import Flags, Floats, Ints, to_patient, unit
+from model.report.carotid.centreline.voxel_graph import FACES, LUMEN, VoxelGraph, next_to
+from model.scans.points import Flags, Floats, Ints, to_patient, unit
 from model.scans.volume import Volume
 
 WIDEST_RADIUS_MM = 6.5  # anything wider is a great vessel, and its true size does not matter
@@ -16,14 +16,14 @@ _WAIST = 0.78  # of a radius: less is a passage between vessels, and not one ves
 
 
 @dataclass(frozen=True, eq=False)
-class Balls:
+class InscribedSpheres:
     centre_mm: Floats
     radius_mm: Floats
-    piece: Ints  # the connected component of the mask that holds each ball
+    piece: Ints  # the connected component of the mask that holds each sphere
     links: Ints  # [2, links]
     waist_mm: Floats  # the radius of the passage along each link
-    contacts: Ints  # [2, pairs] of balls in vessels that only touch
-    cell_ball: Ints  # the ball each cell belongs to; -1 in specks
+    contacts: Ints  # [2, pairs] of spheres in vessels that only touch
+    cell_sphere: Ints  # the sphere each cell belongs to; -1 in specks
 
     @property
     def link_mm(self) -> Floats:
@@ -36,7 +36,7 @@ def find_wall(mask: Volume, voxels: Ints) -> Floats:
     return to_patient(mask, np.concatenate(faces))
 
 
-def fit_balls(lumen: Cells, wall: KDTree, voxel_ml: float) -> Balls:
+def fit_spheres(lumen: VoxelGraph, wall: KDTree, voxel_ml: float) -> InscribedSpheres:
     depth_mm = wall.query(lumen.centre_mm, eps=0.03, distance_upper_bound=WIDEST_RADIUS_MM)[0]
     depth_mm = depth_mm.clip(max=WIDEST_RADIUS_MM)
     first, second = lumen.links
@@ -47,23 +47,23 @@ def fit_balls(lumen: Cells, wall: KDTree, voxel_ml: float) -> Balls:
     seeds = seeds[_spread(lumen.centre_mm[seeds], depth_mm[seeds], lumen.piece[seeds])]
     centre_mm, radius_mm = lumen.centre_mm[seeds], depth_mm[seeds]
 
-    cell_ball = lumen.nearest(seeds, radius_mm)
-    crossing = lumen.links[:, cell_ball[first] != cell_ball[second]]
-    ends = np.sort(cell_ball[crossing], axis=0)
+    cell_sphere = lumen.nearest(seeds, radius_mm)
+    crossing = lumen.links[:, cell_sphere[first] != cell_sphere[second]]
+    ends = np.sort(cell_sphere[crossing], axis=0)
     keys, which = np.unique(ends[0] * len(seeds) + ends[1], return_inverse=True)
     links = np.array(np.divmod(keys, len(seeds)))
     waist_mm = np.zeros(len(keys))
     np.maximum.at(waist_mm, which, depth_mm[crossing].min(axis=0))
 
     touching = _only_touching(centre_mm, radius_mm, links, waist_mm)
-    return Balls(
+    return InscribedSpheres(
         centre_mm,
         radius_mm,
         lumen.piece[seeds],
         links[:, ~touching],
         waist_mm[~touching],
         links[:, touching],
-        cell_ball,
+        cell_sphere,
     )
 
 
@@ -87,7 +87,7 @@ def _spread(centre_mm: Floats, radius_mm: Floats, piece: Ints) -> Ints:
 
 def _only_touching(centre_mm: Floats, radius_mm: Floats, links: Ints, waist_mm: Floats) -> Flags:
     """A waist between two vessels that each run on both ways. A stenosis joins two ends instead."""
-    # A ball off the axis stands for the widest one that holds its centre; the widest come first.
+    # A sphere off the axis stands for the widest one that holds its centre; the widest come first.
     wide, narrow = links
     holds = np.linalg.norm(centre_mm[wide] - centre_mm[narrow], axis=1) < radius_mm[wide]
     host = np.arange(len(centre_mm))
@@ -99,9 +99,9 @@ def _only_touching(centre_mm: Floats, radius_mm: Floats, links: Ints, waist_mm: 
         neighbours[first].add(second)
         neighbours[second].add(first)
     runs_on = np.zeros(len(centre_mm), bool)
-    for ball in np.unique(hosts[:, waisted]):
-        near = list(neighbours[ball].union(*(neighbours[other] for other in neighbours[ball])))
-        offset_mm = centre_mm[near] - centre_mm[ball]
-        headings = unit(offset_mm[np.linalg.norm(offset_mm, axis=1) > radius_mm[ball]])
-        runs_on[ball] = (headings @ headings.T < -0.3).any()
+    for sphere in np.unique(hosts[:, waisted]):
+        near = list(neighbours[sphere].union(*(neighbours[other] for other in neighbours[sphere])))
+        offset_mm = centre_mm[near] - centre_mm[sphere]
+        headings = unit(offset_mm[np.linalg.norm(offset_mm, axis=1) > radius_mm[sphere]])
+        runs_on[sphere] = (headings @ headings.T < -0.3).any()
     return waisted & runs_on[hosts].all(axis=0)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from model.report.carotid.geometry import Floats, Ints, unit
-from model.report.carotid.tree import Tree
+from model.report.carotid.centreline.tree import Tree
+from model.scans.points import Floats, Ints, unit
 
 
 def untangle(tree: Tree, first: Ints, second: Ints) -> tuple[Ints, Ints, tuple[int, ...]]:
@@ -57,6 +57,6 @@ def _meeting(tree: Tree, stump: Ints, host: Ints) -> tuple[Ints, int] | None:
 def _contrast(tree: Tree, one: Ints, other: Ints) -> tuple[Floats, float]:
     """Which way one path lies from another, a little along both, and how much wider it is."""
     one, other = tree.between(one, 4, 14), tree.between(other, 4, 14)
-    centre_mm, radius_mm = tree.balls.centre_mm, tree.balls.radius_mm
+    centre_mm, radius_mm = tree.spheres.centre_mm, tree.spheres.radius_mm
     offset_mm = centre_mm[one].mean(axis=0) - centre_mm[other].mean(axis=0)
     return unit(offset_mm), 2 * (radius_mm[one].max() - radius_mm[other].max())

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from model.report.carotid import plaque, stenosis
-from model.report.carotid.anatomy import Candidate
-from model.report.carotid.branches import name_branches
-from model.report.carotid.cells import at_edge
-from model.report.carotid.centreline import Vessel, follow
-from model.report.carotid.geometry import Flags, Floats, to_patient
-from model.report.carotid.layout import Layout
+from model.report.carotid.anatomy.branches import name_branches
+from model.report.carotid.anatomy.candidates import Candidate
+from model.report.carotid.anatomy.locate import Carotids
+from model.report.carotid.centreline.fitting import Vessel, fit_centreline
+from model.report.carotid.centreline.voxel_graph import at_edge
 from model.report.carotid.schema import NEAR_BIFURCATION_MM, Profile, Side
 from model.report.carotid.stenosis import NO_BIFURCATION, Narrowing
+from model.scans.points import Flags, Floats, to_patient
 from model.scans.volume import Volume
 
 _LEFTWARD = {"left": 1, "right": -1, "unknown_side": 0}
@@ -47,24 +47,24 @@ class Course:
     doubts: tuple[str, ...] = ()  # warnings, with a place for the carotid's name
 
 
-def trace(layout: Layout, side: str) -> Course:
-    tree, carotid = layout.tree, layout.carotids[side]
+def trace(carotids: Carotids, side: str) -> Course:
+    tree, carotid = carotids.tree, carotids.by_side[side]
     if not carotid.branches:
-        vessel = follow(layout, carotid.trunk)
+        vessel = fit_centreline(carotids, carotid.trunk)
         return Course(
             [vessel], vessel.line.along_mm, None, stenosis.narrowing_of_plain_vessel(vessel)
         )
 
-    bifurcation_mm = tree.balls.centre_mm[carotid.trunk[-1]]
+    bifurcation_mm = tree.spheres.centre_mm[carotid.trunk[-1]]
     branches = name_branches(tree, carotid, _LEFTWARD[side])
     if not branches:
-        return _unnamed(layout, carotid, bifurcation_mm)
+        return _unnamed(carotids, carotid, bifurcation_mm)
     vessels = [
-        follow(layout, np.append(carotid.trunk, branch[1:]), carotid.fused)
+        fit_centreline(carotids, np.append(carotid.trunk, branch[1:]), carotid.fused)
         for branch in (branches.internal, branches.external)
     ]
     distances_mm = [_distances_mm(vessel, bifurcation_mm) for vessel in vessels]
-    plaque_mm = to_patient(layout.mask, layout.plaque.voxel_zyx[layout.voxels_of(side)[1]])
+    plaque_mm = to_patient(carotids.mask, carotids.plaque.voxel_zyx[carotids.voxels_of(side)[1]])
     diseased = plaque.diseased_sections(vessels, plaque_mm)
     narrowing = stenosis.narrowing_of_carotid(vessels[0], distances_mm[0], diseased)
     if branches.contested:
@@ -74,7 +74,7 @@ def trace(layout: Layout, side: str) -> Course:
             for vessel, distance_mm in zip(vessels, distances_mm, strict=True)
         )
         if external and not internal:
-            return _unnamed(layout, carotid, bifurcation_mm)
+            return _unnamed(carotids, carotid, bifurcation_mm)
     start_mm, stop_mm = _EXTERNAL_MEASURED_MM
     widths_mm = vessels[1].diameter_mm[(distances_mm[1] > start_mm) & (distances_mm[1] < stop_mm)]
     widths_mm = widths_mm[np.isfinite(widths_mm)]
@@ -87,9 +87,9 @@ def trace(layout: Layout, side: str) -> Course:
     return Course(vessels, distances_mm[0], bifurcation_mm, narrowing, external_mm, doubts)
 
 
-def _unnamed(layout: Layout, carotid: Candidate, bifurcation_mm: Floats) -> Course:
+def _unnamed(carotids: Carotids, carotid: Candidate, bifurcation_mm: Floats) -> Course:
     """The common carotid alone, since neither branch can be called the internal."""
-    common = follow(layout, carotid.trunk, carotid.fused)
+    common = fit_centreline(carotids, carotid.trunk, carotid.fused)
     distance_mm = _distances_mm(common, bifurcation_mm)
     return Course([common], distance_mm, bifurcation_mm, Narrowing(reason=_WHICH_BRANCH))
 
@@ -99,16 +99,16 @@ def _distances_mm(vessel: Vessel, origin_mm: Floats) -> Floats:
 
 
 def measure_side(
-    layout: Layout, scan: Volume, side: str, course: Course, opposite_mm: float | None
+    carotids: Carotids, scan: Volume, side: str, course: Course, opposite_mm: float | None
 ) -> Side:
     """`opposite_mm` is the other side's reference diameter."""
-    lumen, plaques = layout.voxels_of(side)
+    lumen, plaques = carotids.voxels_of(side)
     values = {
-        "lumen_volume_ml": round(lumen.sum() * layout.mask.voxel_ml, 4),
-        "plaque_volume_ml": round(plaques.sum() * layout.mask.voxel_ml, 4),
+        "lumen_volume_ml": round(lumen.sum() * carotids.mask.voxel_ml, 4),
+        "plaque_volume_ml": round(plaques.sum() * carotids.mask.voxel_ml, 4),
         "profile": _profile(course),
-        **_near_bifurcation(layout, course, lumen, plaques),
-        **_plaque_values(layout, scan, course, lumen, plaques),
+        **_near_bifurcation(carotids, course, lumen, plaques),
+        **_plaque_values(carotids, scan, course, lumen, plaques),
         **_lumen_values(course, opposite_mm),
     }
     reasons = {name: value.reason for name, value in values.items() if isinstance(value, _Null)}
@@ -134,18 +134,18 @@ def _profile(course: Course) -> Profile:
 
 
 def _near_bifurcation(
-    layout: Layout, course: Course, lumen: Flags, plaques: Flags
+    carotids: Carotids, course: Course, lumen: Flags, plaques: Flags
 ) -> dict[str, Any]:
     names = ("lumen_volume_near_bifurcation_ml", "plaque_volume_near_bifurcation_ml")
     if course.bifurcation_mm is None:
         return dict.fromkeys((*names, "bifurcation_lps_mm"), _Null(NO_BIFURCATION))
-    mask = layout.mask
+    mask = carotids.mask
     near = [
         zyx[
             np.linalg.norm(to_patient(mask, zyx) - course.bifurcation_mm, axis=1)
             <= NEAR_BIFURCATION_MM
         ]
-        for zyx in (layout.lumen.voxel_zyx[lumen], layout.plaque.voxel_zyx[plaques])
+        for zyx in (carotids.lumen.voxel_zyx[lumen], carotids.plaque.voxel_zyx[plaques])
     ]
     cut_off = at_edge(mask, near[0]).any()
     volumes = [_Null(_CUT_OFF) if cut_off else round(len(zyx) * mask.voxel_ml, 4) for zyx in near]
@@ -154,13 +154,13 @@ def _near_bifurcation(
 
 
 def _plaque_values(
-    layout: Layout, scan: Volume, course: Course, lumen: Flags, plaques: Flags
+    carotids: Carotids, scan: Volume, course: Course, lumen: Flags, plaques: Flags
 ) -> dict[str, Any]:
-    lumen_hu = np.median(scan.voxels[tuple(layout.lumen.voxel_zyx[lumen].T)])
+    lumen_hu = np.median(scan.voxels[tuple(carotids.lumen.voxel_zyx[lumen].T)])
     in_hu = _ARTERIAL_HU[0] <= lumen_hu <= _ARTERIAL_HU[1]
-    listed = plaque.list_plaques(layout, plaques, course.vessels, scan if in_hu else None)
+    listed = plaque.list_plaques(carotids, plaques, course.vessels, scan if in_hu else None)
     thickness = [each.max_thickness_mm for each in listed if each.max_thickness_mm]
-    attenuation = plaque.attenuation_ml(layout.mask, scan, layout.plaque.voxel_zyx[plaques])
+    attenuation = plaque.attenuation_ml(carotids.mask, scan, carotids.plaque.voxel_zyx[plaques])
     return {
         "plaques": listed,
         "max_plaque_thickness_mm": max(thickness, default=_Null(_OFF_THE_LINE) if listed else 0),

@@ -11,11 +11,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
-from model.report.carotid.cells import LUMEN, at_edge
-from model.report.carotid.geometry import Floats, Ints, arc_mm, to_patient, unit
-from model.report.carotid.layout import Layout
-from model.report.carotid.tree import Tree
-from model.report.sampling import sample
+from model.report.carotid.anatomy.locate import Carotids
+from model.report.carotid.centreline.tree import Tree
+from model.report.carotid.centreline.voxel_graph import LUMEN, at_edge
+from model.scans.points import Floats, Ints, arc_mm, sample, to_patient, unit
 
 STEP_MM = 0.5
 _SMOOTHING_MM = (1.6, 4.5)  # in a narrow vessel and in a wide one
@@ -25,7 +24,7 @@ _WALL_STEPS_MM = 0.2  # the nearest step of a voxel wall is this much nearer tha
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class Centreline:
     points_mm: Floats  # STEP_MM apart
 
     @cached_property
@@ -64,7 +63,7 @@ class Line:
 
 @dataclass(frozen=True, eq=False)
 class Vessel:
-    line: Line
+    line: Centreline
     area_mm2: Floats  # by section; NaN where the lumen is cut off or fused with another
     gaps_mm: list[tuple[float, float]]  # stretches where the lumen is broken
     leaves_scan: bool  # at its upper end
@@ -74,85 +73,85 @@ class Vessel:
         return 2 * np.sqrt(self.area_mm2 / np.pi)
 
 
-def follow(layout: Layout, path: Ints, fused: tuple[int, ...] = ()) -> Vessel:
-    balls, mask = layout.tree.balls, layout.mask
+def fit_centreline(carotids: Carotids, path: Ints, fused: tuple[int, ...] = ()) -> Vessel:
+    spheres, mask = carotids.tree.spheres, carotids.mask
     # A voxel where two vessels overlap is in both, so the neighbours' voxels are looked at too.
-    ours, theirs = layout.tree.meetings
-    place = np.full(len(balls.radius_mm) + 1, -1)
+    ours, theirs = carotids.tree.meetings
+    place = np.full(len(spheres.radius_mm) + 1, -1)
     place[path] = np.arange(len(path))
     beside = place.copy()
     meets = (place[ours] >= 0) & (place[theirs] < 0)
     beside[theirs[meets]] = place[ours[meets]]
-    near = beside[layout.voxel_node] >= 0
-    voxel_zyx, voxel_node = layout.lumen.voxel_zyx[near], layout.voxel_node[near]
+    near = beside[carotids.voxel_node] >= 0
+    voxel_zyx, voxel_node = carotids.lumen.voxel_zyx[near], carotids.voxel_node[near]
     points_mm, owned = to_patient(mask, voxel_zyx), place[voxel_node] >= 0
 
-    def gather(line: Line) -> tuple[Floats, Ints]:
-        guess_mm = line.nearest_mm(balls.centre_mm[path])[beside[voxel_node]]
+    def gather(line: Centreline) -> tuple[Floats, Ints]:
+        guess_mm = line.nearest_mm(spheres.centre_mm[path])[beside[voxel_node]]
         along_mm, apart_mm = line.drop(points_mm, guess_mm)
-        inscribed_mm = layout.wall.query(line.points_mm)[0] + _WALL_STEPS_MM
+        inscribed_mm = carotids.wall.query(line.points_mm)[0] + _WALL_STEPS_MM
         inside = np.flatnonzero(owned | (apart_mm < inscribed_mm[line.section_at(along_mm)]))
         return along_mm[inside], inside
 
     blur_mm = max(0.45, 0.5 * max(mask.spacing_zyx_mm))
-    axis = _without_rim(layout.tree, _without_rim(layout.tree, path)[::-1])[::-1]
-    line = _smooth(balls.centre_mm[axis], layout.wall)
+    axis = _without_rim(carotids.tree, _without_rim(carotids.tree, path)[::-1])[::-1]
+    line = _smooth(spheres.centre_mm[axis], carotids.wall)
     for _ in range(2):
         along_mm, inside = gather(line)
         offset = points_mm[inside] - line.points_mm[line.section_at(along_mm)]
         count, *sums = (_per_mm(line, along_mm, w, 2 * blur_mm) for w in (None, *offset.T))
         shift = np.stack(sums, axis=1) / count[:, None].clip(min=0.1)
         shift -= line.tangents * np.einsum("ij,ij->i", shift, line.tangents)[:, None]
-        line = _smooth(line.points_mm + shift, layout.wall)
+        line = _smooth(line.points_mm + shift, carotids.wall)
     along_mm, inside = gather(line)
     area_mm2 = _per_mm(line, along_mm, None, blur_mm) * mask.voxel_ml * 1000
     # At a fork the wider branch claims most of the voxels, which would pinch a healthy neighbour.
     forking = np.flatnonzero(_per_mm(line, along_mm[~owned[inside]], None, blur_mm) > 1)
-    area_mm2[forking] = np.maximum(area_mm2[forking], _largest_disc_mm2(layout, line, forking))
+    area_mm2[forking] = np.maximum(area_mm2[forking], _largest_disc_mm2(carotids, line, forking))
 
     cut_mm = along_mm[at_edge(mask, voxel_zyx[inside])]
     area_mm2[_per_mm(line, cut_mm, None, blur_mm + 0.5) > 0.05] = np.nan
     for end_mm, radius_mm in zip(
-        line.along_mm[[0, -1]], balls.radius_mm[axis[[0, -1]]], strict=True
+        line.along_mm[[0, -1]], spheres.radius_mm[axis[[0, -1]]], strict=True
     ):
         area_mm2[np.abs(line.along_mm - end_mm) < radius_mm / 2 + 2 * blur_mm + 1] = np.nan
-    node_mm = line.nearest_mm(balls.centre_mm[path])
+    node_mm = line.nearest_mm(spheres.centre_mm[path])
     shared = np.isin(path, fused)
     if shared.any():
         start_mm, stop_mm = node_mm[shared].min() - 3, node_mm[shared].max() + 3
         area_mm2[(line.along_mm > start_mm) & (line.along_mm < stop_mm)] = np.nan
-    gaps_mm = [(node_mm[at], node_mm[at + 1]) for at in _breaks(layout, path) if not shared[at]]
+    gaps_mm = [(node_mm[at], node_mm[at + 1]) for at in _breaks(carotids, path) if not shared[at]]
     return Vessel(line, area_mm2, gaps_mm, bool((cut_mm > line.along_mm[-1] - 5).any()))
 
 
-def _largest_disc_mm2(layout: Layout, line: Line, sections: Ints) -> Floats:
+def _largest_disc_mm2(carotids: Carotids, line: Centreline, sections: Ints) -> Floats:
     """The area of the largest disc of lumen that holds the line, in each of these sections."""
     off_mm = _DISC_CENTRES_MM[:, None, None]
     centres_mm = line.points_mm[sections] + off_mm[..., None] * line.rays(sections, 12)
-    radius_mm = layout.wall.query(centres_mm)[0]
-    holds = (radius_mm > off_mm) & (sample(layout.mask, centres_mm, 0) == LUMEN)
+    radius_mm = carotids.wall.query(centres_mm)[0]
+    holds = (radius_mm > off_mm) & (sample(carotids.mask, centres_mm, 0) == LUMEN)
     return np.pi * ((radius_mm + _WALL_STEPS_MM) * holds).max(axis=(0, 1)) ** 2
 
 
 def _without_rim(tree: Tree, path: Ints) -> Ints:
-    """Where a vessel is cut, its first balls sit in the rim of the cut and not on the axis."""
-    radius_mm = tree.balls.radius_mm[path]
+    """Where a vessel is cut, its first spheres sit in the rim of the cut and not on the axis."""
+    radius_mm = tree.spheres.radius_mm[path]
     near_end = tree.along_mm(path) < 2.5 * radius_mm + 3
     return path[np.argmax(radius_mm >= 0.8 * radius_mm[near_end].max()) :]
 
 
-def _breaks(layout: Layout, path: Ints) -> Ints:
+def _breaks(carotids: Carotids, path: Ints) -> Ints:
     """The steps of a path that were bridged over background or plaque."""
-    balls = layout.tree.balls
-    joined = set(zip(*layout.tree.meetings.tolist(), strict=True))
+    spheres = carotids.tree.spheres
+    joined = set(zip(*carotids.tree.meetings.tolist(), strict=True))
     steps = np.stack([path[:-1], path[1:]], axis=1)
-    apart_mm = np.diff(layout.tree.along_mm(path))
+    apart_mm = np.diff(carotids.tree.along_mm(path))
     unlinked = np.array([tuple(step) not in joined for step in steps.tolist()])
-    severed = np.diff(balls.piece[path]) != 0
-    return np.flatnonzero(severed | (unlinked & (apart_mm > balls.radius_mm[steps].sum(axis=1))))
+    severed = np.diff(spheres.piece[path]) != 0
+    return np.flatnonzero(severed | (unlinked & (apart_mm > spheres.radius_mm[steps].sum(axis=1))))
 
 
-def _per_mm(line: Line, along_mm: Floats, weights: Floats | None, blur_mm: float) -> Floats:
+def _per_mm(line: Centreline, along_mm: Floats, weights: Floats | None, blur_mm: float) -> Floats:
     """The density of points along the line, at each section."""
     bin_mm = STEP_MM / _BINS_PER_STEP
     bins = len(line.points_mm) * _BINS_PER_STEP
@@ -161,7 +160,7 @@ def _per_mm(line: Line, along_mm: Floats, weights: Floats | None, blur_mm: float
     return gaussian_filter1d(density, blur_mm / bin_mm, mode="constant")[::_BINS_PER_STEP]
 
 
-def _smooth(points_mm: Floats, wall: KDTree) -> Line:
+def _smooth(points_mm: Floats, wall: KDTree) -> Centreline:
     """More where the vessel is wide, since there a wobble tilts sections into each other."""
     points_mm = _evenly(points_mm)
     margin = int(8 * _SMOOTHING_MM[1] / STEP_MM)
@@ -173,7 +172,7 @@ def _smooth(points_mm: Floats, wall: KDTree) -> Line:
         smoothed.append((once + gaussian_filter1d(padded - once, sigma, axis=0))[margin:-margin])
     radius_mm = gaussian_filter1d(wall.query(points_mm)[0], 2 / STEP_MM)
     wide = np.interp(radius_mm, (1.5, 4), (0, 1))[:, None]
-    return Line(_evenly((1 - wide) * smoothed[0] + wide * smoothed[1]))
+    return Centreline(_evenly((1 - wide) * smoothed[0] + wide * smoothed[1]))
 
 
 def _evenly(points_mm: Floats) -> Floats:

@@ -1,10 +1,11 @@
-"""Points and lines in patient space, and short names for the arrays that hold them."""
+"""Points and lines in patient space, and reading a volume at them."""
 
 from typing import Any
 
 import numpy as np
 from nibabel.affines import apply_affine
 from numpy.typing import NDArray
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from model.scans.volume import Volume
@@ -28,3 +29,15 @@ def arc_mm(points_mm: Floats) -> Floats:
 
 def unit(vectors: Floats) -> Floats:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-9)
+
+
+def sample(volume: Volume, points_mm: NDArray[np.floating], order: int = 1) -> NDArray[np.float32]:
+    """Values at LPS points [..., 3], NaN outside the volume. Order 0 is for labels."""
+    index_zyx = apply_affine(np.linalg.inv(volume.affine), points_mm)[..., ::-1]
+    values = ndimage.map_coordinates(
+        volume.voxels, np.moveaxis(index_zyx, -1, 0), np.float32, order, mode="nearest"
+    )
+    values[((index_zyx < -0.5) | (index_zyx > np.array(volume.voxels.shape) - 0.5)).any(-1)] = (
+        np.nan
+    )
+    return values

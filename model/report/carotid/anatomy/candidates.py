@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from model.report.carotid.fused import untangle
-from model.report.carotid.geometry import Floats, Ints
-from model.report.carotid.tree import Tree
+from model.report.carotid.anatomy.fused import untangle
+from model.report.carotid.centreline.tree import Tree
+from model.scans.points import Floats, Ints
 
 # Calibres, as Tree.calibre_mm reads them. Adult means: common 6.8, internal 5, external 4.1 and
 # vertebral 3.4 mm.
@@ -52,7 +52,7 @@ def find_candidates(tree: Tree) -> list[Candidate]:
 
 def likelihood(tree: Tree, candidate: Candidate) -> float:
     """A point a millimetre up to a common carotid's width; more for a fork, or a long climb."""
-    rise_mm = np.ptp(tree.balls.centre_mm[candidate.trunk, 2])
+    rise_mm = np.ptp(tree.spheres.centre_mm[candidate.trunk, 2])
     return min(candidate.calibre_mm, 7) + (4 if candidate.branches else min(rise_mm / 30, 2))
 
 
@@ -142,7 +142,7 @@ def _forks_off_external(
     if share_of_common(20) < _STEPPED_DOWN:
         return True
     main_end, lesser_end = (
-        tree.balls.centre_mm[tree.between(b, 0, 50)[-1]] for b in (main, lesser)
+        tree.spheres.centre_mm[tree.between(b, 0, 50)[-1]] for b in (main, lesser)
     )
     _, behind_mm, higher_mm = lesser_end - main_end
     if behind_mm > 0 and higher_mm > -10:
@@ -167,14 +167,14 @@ def _down_to_origin(tree: Tree, below: Ints) -> Ints:
             and tree.distal_calibre_mm(path) > 0.8 * calibre_mm
             for path in map(tree.downstream, others)
         )
-        if joins or 2 * tree.balls.radius_mm[below[at]] > max(1.3 * calibre_mm, 9):
+        if joins or 2 * tree.spheres.radius_mm[below[at]] > max(1.3 * calibre_mm, 9):
             return below[:at]
     return below
 
 
 def _from_where_it_climbs(tree: Tree, path: Ints) -> Ints:
     """Drops a level start that a long climb follows: that part is the arch, however narrow."""
-    rise_mm = tree.balls.centre_mm[path, 2] - tree.balls.centre_mm[path[0], 2]
+    rise_mm = tree.spheres.centre_mm[path, 2] - tree.spheres.centre_mm[path[0], 2]
     along_mm = tree.along_mm(path)
     foot = np.flatnonzero(rise_mm <= 0.2 * along_mm)[-1]
     climbs = rise_mm[-1] - rise_mm[foot] > _SHORTEST_CLIMB_MM
@@ -183,7 +183,7 @@ def _from_where_it_climbs(tree: Tree, path: Ints) -> Ints:
 
 def _plain_vessel(tree: Tree, path: Ints) -> Candidate | None:
     """The path as a carotid whose bifurcation is not in the mask."""
-    great = np.flatnonzero(2 * tree.balls.radius_mm[path] > _WIDEST_CAROTID_MM)
+    great = np.flatnonzero(2 * tree.spheres.radius_mm[path] > _WIDEST_CAROTID_MM)
     off_the_arch = tree.parent[path[0]] >= 0 or len(great) > 3
     if len(great):
         path = max(np.split(path, great), key=len)[1:]

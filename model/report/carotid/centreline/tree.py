@@ -1,20 +1,20 @@
-"""Vessel trees: the balls on a centreline, each pointing to the one upstream of it."""
+"""Vessel trees: the spheres on a centreline, each pointing to the one upstream of it."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from model.report.carotid.balls import Balls
-from model.report.carotid.cells import search
-from model.report.carotid.geometry import Floats, Ints, arc_mm, unit
+from model.report.carotid.centreline.spheres import InscribedSpheres
+from model.report.carotid.centreline.voxel_graph import search
+from model.scans.points import Floats, Ints, arc_mm, unit
 
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Every tree in the mask. A path is an array of ball numbers."""
+    """Every tree in the mask. A path is an array of sphere numbers."""
 
-    balls: Balls
+    spheres: InscribedSpheres
     parent: dict[int, int]  # -1 at a root
 
     @cached_property
@@ -36,21 +36,25 @@ class Tree:
             children[node].sort(key=lambda child: -weight[child])
             onward = weight[children[node][0]] if children[node] else 0
             # Flow goes with the fourth power, so a short trunk outweighs a long twig.
-            weight[node] = onward + self.balls.radius_mm[node] ** 4
+            weight[node] = onward + self.spheres.radius_mm[node] ** 4
         return children
 
     @cached_property
-    def ball_node(self) -> Ints:
-        """The node that each ball, on a centreline or beside one, belongs to."""
-        balls = self.balls
+    def sphere_node(self) -> Ints:
+        """The node that each sphere, on a centreline or beside one, belongs to."""
+        spheres = self.spheres
         starts = np.array(list(self.parent))
-        count = len(balls.radius_mm)
-        return starts[search(balls.links, balls.link_mm, count, starts, np.zeros(len(starts)))[2]]
+        count = len(spheres.radius_mm)
+        return starts[
+            search(spheres.links, spheres.link_mm, count, starts, np.zeros(len(starts)))[2]
+        ]
 
     @cached_property
     def meetings(self) -> Ints:
         """[2, pairs] of nodes whose shares of the lumen touch, in both orders."""
-        pairs = self.ball_node[np.concatenate([self.balls.links, self.balls.contacts], axis=1)]
+        pairs = self.sphere_node[
+            np.concatenate([self.spheres.links, self.spheres.contacts], axis=1)
+        ]
         return np.concatenate([pairs, pairs[::-1]], axis=1)
 
     def downstream(self, node: int) -> Ints:
@@ -77,7 +81,7 @@ class Tree:
         return [start for start in starts if self.along_mm(self.downstream(start))[-1] > 6]
 
     def along_mm(self, path: Ints) -> Floats:
-        return arc_mm(self.balls.centre_mm[path])
+        return arc_mm(self.spheres.centre_mm[path])
 
     def between(self, path: Ints, start_mm: float, stop_mm: float) -> Ints:
         """That stretch of a path, or the path's last node if it is too short."""
@@ -86,12 +90,12 @@ class Tree:
         return path[first : max(int(np.searchsorted(along, stop_mm)), first + 1)]
 
     def calibre_mm(self, path: Ints, percentile: float = 70) -> float:
-        """A rough healthy diameter. Balls sit a little off centre, so they read small."""
-        return 2 * float(np.percentile(self.balls.radius_mm[path], percentile)) + 0.5
+        """A rough healthy diameter. Spheres sit a little off centre, so they read small."""
+        return 2 * float(np.percentile(self.spheres.radius_mm[path], percentile)) + 0.5
 
     def distal_calibre_mm(self, branch: Ints) -> float:
         """A branch's calibre past its origin, where a bulb or a stenosis may lie."""
         return self.calibre_mm(self.between(branch, min(20, self.along_mm(branch)[-1] / 2), 50))
 
     def heading(self, path: Ints) -> Floats:
-        return unit(self.balls.centre_mm[path[-1]] - self.balls.centre_mm[path[0]])
+        return unit(self.spheres.centre_mm[path[-1]] - self.spheres.centre_mm[path[0]])

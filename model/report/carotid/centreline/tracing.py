@@ -1,13 +1,12 @@
-"""From linked balls to trees that run with the blood, across short gaps too."""
+"""From linked spheres to trees that run with the blood, across short gaps too."""
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from model.report.carotid.balls import Balls
-from model.report.carotid.cells import PLAQUE, pieces, search
-from model.report.carotid.geometry import Ints, unit
-from model.report.carotid.tree import Tree
-from model.report.sampling import sample
+from model.report.carotid.centreline.spheres import InscribedSpheres
+from model.report.carotid.centreline.tree import Tree
+from model.report.carotid.centreline.voxel_graph import PLAQUE, pieces, search
+from model.scans.points import Ints, sample, unit
 from model.scans.volume import Volume
 
 _BRANCH_STICKS_OUT_MM = 3
@@ -16,26 +15,26 @@ _INLET_DESCENT_MM = 35
 _INLET_CALIBRE_MM = 2.6
 
 
-def grow_tree(balls: Balls, mask: Volume) -> Tree:
-    piece = pieces(balls.links, len(balls.radius_mm))
+def trace_tree(spheres: InscribedSpheres, mask: Volume) -> Tree:
+    piece = pieces(spheres.links, len(spheres.radius_mm))
     widest_mm = np.zeros(piece.max() + 1)
-    np.maximum.at(widest_mm, piece, balls.radius_mm)
-    slight = balls.radius_mm < 0.5 * widest_mm[piece]
-    order = np.lexsort([balls.centre_mm[:, 2], slight])
+    np.maximum.at(widest_mm, piece, spheres.radius_mm)
+    slight = spheres.radius_mm < 0.5 * widest_mm[piece]
+    order = np.lexsort([spheres.centre_mm[:, 2], slight])
     lowest = order[np.unique(piece[order], return_index=True)[1]]
-    return _bridge_gaps(_grow(balls, _inlets(_grow(balls, lowest))), mask)
+    return _bridge_gaps(_grow(spheres, _inlets(_grow(spheres, lowest))), mask)
 
 
-def _grow(balls: Balls, roots: Ints) -> Tree:
-    """From the farthest ball inwards, traces a branch from each that no branch accounts for."""
-    centre_mm, radius_mm = balls.centre_mm, balls.radius_mm
-    link_cost = balls.link_mm * (1 + 1 / balls.waist_mm.clip(min=0.3))
+def _grow(spheres: InscribedSpheres, roots: Ints) -> Tree:
+    """From the farthest sphere inwards, traces a branch from each that no branch accounts for."""
+    centre_mm, radius_mm = spheres.centre_mm, spheres.radius_mm
+    link_cost = spheres.link_mm * (1 + 1 / spheres.waist_mm.clip(min=0.3))
     # Inlets race as if all had started from one height, so that they meet at the top.
     head_start = -2 * centre_mm[roots, 2]
-    cost, previous, root = search(balls.links, link_cost, len(radius_mm), roots, head_start)
+    cost, previous, root = search(spheres.links, link_cost, len(radius_mm), roots, head_start)
     index = KDTree(centre_mm)
     parent: dict[int, int] = {}
-    inside = np.full(len(radius_mm), -1)  # the node whose ball holds this one's centre
+    inside = np.full(len(radius_mm), -1)  # the node whose sphere holds this one's centre
     explained = np.zeros(len(radius_mm), bool)
     for node in np.argsort(-cost).tolist():
         if explained[node]:
@@ -57,12 +56,12 @@ def _grow(balls: Balls, roots: Ints) -> Tree:
             explained[near[apart_mm + radius_mm[near] < reach_mm]] = True
             inside[near[(apart_mm < 0.7 * radius_mm[node]) & (inside[near] < 0)]] = node
         inside[branch] = branch
-    return Tree(balls, parent)
+    return Tree(spheres, parent)
 
 
 def _inlets(tree: Tree) -> Ints:
     """Where blood enters, judged from trees that were grown from their lowest points."""
-    height_mm = tree.balls.centre_mm[:, 2]
+    height_mm = tree.spheres.centre_mm[:, 2]
     inlets = []
     for root in tree.roots:
         # The lowest point of a sagging or tapering vessel is not its end.
@@ -80,7 +79,7 @@ def _inlets(tree: Tree) -> Ints:
 
 def _bridge_gaps(tree: Tree, mask: Volume) -> Tree:
     """Hangs each stretch of vessel on the one that it points back to, across a gap or plaque."""
-    centre_mm, radius_mm = tree.balls.centre_mm, tree.balls.radius_mm
+    centre_mm, radius_mm = tree.spheres.centre_mm, tree.spheres.radius_mm
     vessels = [root for root in tree.roots if tree.along_mm(tree.downstream(root))[-1] > 6]
     parent = dict(tree.parent)
     lower = np.empty(0, np.intp)
@@ -105,4 +104,4 @@ def _bridge_gaps(tree: Tree, mask: Volume) -> Tree:
             misfit = apart_mm * (3 - 2 * aligned) * np.where(is_tip, 1, 2)
             parent[root] = int(lower[fits][misfit[fits].argmin()])
         lower = np.concatenate([lower, tree.subtree(root)])
-    return Tree(tree.balls, parent)
+    return Tree(tree.spheres, parent)
