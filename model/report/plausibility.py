@@ -8,7 +8,7 @@ from model.card import ModelCard
 from model.inference.recipe import CtNormalisation
 from model.report.carotid.measure import measure_carotid
 from model.report.carotid.schema import CarotidReport, Side
-from model.report.sampling import sample
+from model.scans.points import sample
 from model.scans.volume import Volume
 
 LEAST_ARTERIAL_HU = 130  # unenhanced blood has about 45, and a poor angiogram 150

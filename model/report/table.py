@@ -9,7 +9,9 @@ from model.tables import Row
 TABLE_FILE = "volumes.csv"  # of a cohort
 
 _SIDE_VALUES = [
-    name for name in Side.model_fields if name not in {"null_reasons", "plaques", "profile"}
+    name
+    for name in Side.model_fields
+    if name not in {"null_reasons", "plaques", "profile"} and "calipers" not in name
 ]
 
 

@@ -24,11 +24,23 @@ def point_index(points_mm: Floats) -> KDTree:
 
 
 def arc_mm(points_mm: Floats) -> Floats:
-    return np.concatenate([[0], np.linalg.norm(np.diff(points_mm, axis=0), axis=1).cumsum()])
+    steps_mm, along_mm = points_mm[1:] - points_mm[:-1], np.zeros(len(points_mm))
+    along_mm[1:] = np.sqrt(dot(steps_mm, steps_mm)).cumsum()
+    return along_mm
+
+
+def dot(one: Floats, other: Floats) -> Floats:
+    """Along the last axis."""
+    return np.einsum("...i,...i->...", one, other)
+
+
+def robust_sd(values: Floats) -> float:
+    """From the median deviation. scipy.stats has this too, but takes half a second to import."""
+    return 1.4826 * float(np.median(abs(values - np.median(values))))
 
 
 def unit(vectors: Floats) -> Floats:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-9)
+    return vectors / np.maximum(np.sqrt(dot(vectors, vectors)), 1e-9)[..., None]
 
 
 def sample(volume: Volume, points_mm: NDArray[np.floating], order: int = 1) -> NDArray[np.float32]:

@@ -3,14 +3,17 @@
 import numpy as np
 from nibabel.affines import apply_affine
 
-from model.report.carotid.anatomy.locate import NoCarotid, locate_carotids
+from model.report.carotid.anatomy.locate import locate_carotids
+from model.report.carotid.centreline.lumen import NoVessels
 from model.report.carotid.centreline.voxel_graph import LUMEN, PLAQUE
-from model.report.carotid.measure_side import Course, measure_side, trace
+from model.report.carotid.course import Course, find_narrowing, trace_course
+from model.report.carotid.measure_side import measure_side, reference_diameter_mm
 from model.report.carotid.schema import DEFINITIONS, CarotidReport, Side
+from model.report.carotid.stenosis import Narrowing, tighter_lesion_mm
 from model.scans.points import Ints
 from model.scans.volume import Volume
 
-_COARSE_ABOVE_MM = 1.5
+_COARSE_ABOVE_MM = 1.5  # ours: about the throat of a 70 % stenosis
 _OPPOSITE = {"left": "right", "right": "left"}
 _NOT_FOUND = "No carotid was found on this side."
 _SIDE_UNKNOWN = (
@@ -22,7 +25,7 @@ _SIDE_UNKNOWN = (
 def measure_carotid(mask: Volume, scan: Volume) -> CarotidReport:
     try:
         carotids = locate_carotids(mask, scan)
-    except NoCarotid as reason:
+    except NoVessels as reason:
         lumen_ml, plaque_ml = (
             round(np.count_nonzero(mask.voxels == label) * mask.voxel_ml, 4)
             for label in (LUMEN, PLAQUE)
@@ -34,12 +37,10 @@ def measure_carotid(mask: Volume, scan: Volume) -> CarotidReport:
             other_plaque_volume_ml=plaque_ml,
             warnings=[str(reason)],
         )
-    courses = {side: trace(carotids, side) for side in carotids.by_side}
-    distal_mm = {_OPPOSITE.get(side): c.narrowing.reference_mm for side, c in courses.items()}
-    sides = {
-        side: measure_side(carotids, scan, side, course, distal_mm.get(side))
-        for side, course in courses.items()
-    }
+    courses = {side: trace_course(carotids, side) for side in carotids.by_side}
+    traced = {side: (course, find_narrowing(course)) for side, course in courses.items()}
+    distal_mm = {_OPPOSITE.get(side): reference_diameter_mm(*each) for side, each in traced.items()}
+    sides = {side: measure_side(*each, scan, distal_mm.get(side)) for side, each in traced.items()}
     lumen, plaque = zip(*map(carotids.voxels_of, sides), strict=True)
     absent = _SIDE_UNKNOWN if "unknown_side" in sides else _NOT_FOUND
     return CarotidReport(
@@ -50,7 +51,7 @@ def measure_carotid(mask: Volume, scan: Volume) -> CarotidReport:
         null_reasons={side: absent for side in _OPPOSITE if side not in sides},
         other_lumen_volume_ml=round((~np.any(lumen, axis=0)).sum() * mask.voxel_ml, 4),
         other_plaque_volume_ml=round((~np.any(plaque, axis=0)).sum() * mask.voxel_ml, 4),
-        warnings=carotids.warnings + _warnings(mask, sides, courses),
+        warnings=_warnings(mask, sides, traced),
     )
 
 
@@ -59,13 +60,13 @@ def split_sides(mask: Volume, scan: Volume) -> dict[str, Ints]:
     labelled = np.flatnonzero(mask.voxels != 0)
     try:
         carotids = locate_carotids(mask, scan)
-    except NoCarotid:
+    except NoVessels:
         return {"other": labelled}
     split = {}
     for side in carotids.by_side:
         lumen, plaque = carotids.voxels_of(side)
         voxel_zyx = np.concatenate(
-            [carotids.lumen.voxel_zyx[lumen], carotids.plaque.voxel_zyx[plaque]]
+            [carotids.lumen.graph.voxel_zyx[lumen], carotids.plaque.voxel_zyx[plaque]]
         )
         split[side] = np.ravel_multi_index(tuple(voxel_zyx.T), mask.voxels.shape)
     others = np.setdiff1d(labelled, np.concatenate(list(split.values())), assume_unique=True)
@@ -87,11 +88,27 @@ def voxels_by_side(report: CarotidReport, mask: Volume, scan: Volume) -> dict[st
     return parts | {"other": np.concatenate([parts["other"], *traced.values()])}
 
 
-def _warnings(mask: Volume, sides: dict[str, Side], courses: dict[str, Course]) -> list[str]:
+def _warnings(
+    mask: Volume, sides: dict[str, Side], traced: dict[str, tuple[Course, Narrowing]]
+) -> list[str]:
     warnings = [_SIDE_UNKNOWN] if "unknown_side" in sides else []
     for name, side in sides.items():
         which = f"the {name}" if name in _OPPOSITE else "the"
-        warnings += [doubt.format(f"{which} carotid") for doubt in courses[name].doubts]
+        course, narrowing = traced[name]
+        if course.contested:
+            warnings.append(
+                f"The branches of {which} carotid are not plainly told apart: check that the one"
+                " measured is the internal."
+            )
+        main, graded = course.main, narrowing.narrowest if course.external else None
+        if graded is not None and (
+            at_mm := tighter_lesion_mm(main.vessel, main.distance_mm, graded)
+        ):
+            warnings.append(
+                f"The lumen of {which} carotid is narrower than its reported minimum"
+                f" {abs(at_mm):.0f} mm {'above' if at_mm > 0 else 'below'} the bifurcation, outside"
+                " the stretch that is graded."
+            )
         if side.possible_near_occlusion:
             warnings.append(f"Possible near-occlusion of {which} internal carotid.")
     if (coarsest_mm := max(mask.spacing_zyx_mm)) > _COARSE_ABOVE_MM:

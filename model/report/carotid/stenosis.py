@@ -1,33 +1,57 @@
-"""The narrowest lumen, the distal reference and the NASCET grade, from a diameter profile."""
+"""The narrowest lumen, the distal reference and the NASCET grade, from a diameter profile.
+
+Limits with no source beside them are ours. docs/measurements.md lists the sources.
+"""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import label
 
-from model.report.carotid.centreline.fitting import STEP_MM, Vessel
+from model.report.carotid.centreline.line import STEP_MM
+from model.report.carotid.centreline.vessel import Vessel
 from model.report.carotid.schema import Grade
-from model.scans.points import Flags, Floats
+from model.scans.points import Flags, Floats, Ints
 
-# Distances from the bifurcation. The skull base lies 70 mm or more up the internal carotid.
-_COMMON_FROM_MM = -40
-_BULB_ENDS_MM = 20
-_NECK_ENDS_MM = 60
-_REFERENCE_ENDS_MM = 80
-_REFERENCE_LENGTH_MM = 25
+# Along the vessel from the bifurcation. The siphon, where the ICA narrows, lies 80 mm up or more.
+GRADED_MM = (-40, 60)
+_REFERENCE_MM = (20, 80)  # NASCET's reference lies beyond the bulb, where the walls are parallel
+_BULB_BEGINS_MM = -10
+_BRANCH_MM = (-5, 50)
+_REFERENCE_LENGTH_MM = (2, 25)
 _PARALLEL_OVER_MM = 5
-_SHORTEST_REFERENCE_MM = 2
-_SKULL_FROM_MM = 45
+_PARALLEL_SHARE, _PARALLEL_WITHIN_MM = 0.08, 0.3  # whichever allows more
+_WALLED_SHARE = 0.75  # of a reference section's outline
+_TYPICAL_SHARE = 0.003  # within which a section has the reference stretch's median diameter
 
 # Shares of the diameter that a section is compared with.
-_NARROWER = 0.85  # more than voxels alone explain
-_EXTERNAL_SHARE = 0.82  # the step down from a common carotid into its external
+NARROWED_SHARE = 0.85  # more than voxels and a healthy vessel's own waists explain
+_WAIST_SHARE = 0.8
 _LESION_SHARE = 0.75
+_RECOVERED_SHARE = 0.8  # of the lumen beyond
+_EXTERNAL_SHARE = 0.82  # the step down from a common carotid into its external
+_COMMON_SHARE = 0.9
+_COMMON_PERCENTILE = 90
+_UPPER_SHARE = 0.8  # of a vessel's length, where its upper part is judged
+
+_NO_NARROWING_BELOW_PERCENT = 10  # the narrowest of many healthy sections reads a few percent
+_MODERATE_FROM_PERCENT, _SEVERE_FROM_PERCENT = 50, 70  # NASCET's bands
+
+# Bartlett's four signs of a near-occlusion on CTA (AJNR 2006), of which three must be present.
+_TIGHT_MM = 1.3
+_COLLAPSED_MM = 3.5
+_SHARE_OF_OPPOSITE = 0.87
+_TIMES_EXTERNAL = 1.27
+_LEAST_SIGNS = 3
+_STENOSED_MM = 2.2  # about 50 % (Bartlett): a small ICA with a wider lumen has not collapsed
 
 NO_BIFURCATION = "No carotid bifurcation was found in the mask."
 _BROKEN = "The lumen is broken, by an occlusion or by an error in the mask."
 _ENDS_EARLY = "The internal carotid ends in the neck, by an occlusion or by an error in the mask."
 _NO_REFERENCE = "The mask shows no healthy internal carotid with parallel walls beyond the bulb."
+_TANGLED = "The carotid runs into another vessel in the mask, and cannot be followed."
 _TOO_SHORT = "The vessel is too short to have a whole cross-section."
 _MAY_BE_EXTERNAL = (
     "No bifurcation was found, and the narrowest part may be the external carotid beyond an "
@@ -37,73 +61,88 @@ _MAY_BE_EXTERNAL = (
 
 @dataclass(frozen=True)
 class Narrowing:
-    """Section numbers on the vessel's line. `reason` explains whichever is missing."""
+    """Sections of a vessel, from which every figure follows. `reason` explains a missing one."""
 
     narrowest: int | None = None
     reference: int | None = None
-    reference_mm: float | None = None
     reason: str = ""
 
 
-def narrowing_of_carotid(vessel: Vessel, distance_mm: Floats, diseased: Flags) -> Narrowing:
-    """For a line up the common and internal carotid; `diseased` marks sections with plaque."""
+def narrowing_of_carotid(
+    vessel: Vessel, distance_mm: Floats, diseased: Flags, sure_mm: float
+) -> Narrowing:
+    """For a line up the CCA and ICA, which may be another vessel's beyond `sure_mm`."""
     diameter_mm = vessel.diameter_mm
-    skull_mm = _skull_base_mm(vessel, distance_mm)
-    neck = (distance_mm >= _COMMON_FROM_MM) & (distance_mm <= min(_NECK_ENDS_MM, skull_mm))
-    if any(neck[vessel.line.section_at(np.array(gap))].any() for gap in vessel.gaps_mm):
+    graded = _within(distance_mm, GRADED_MM)
+    # A stenosis that begins within the graded stretch is graded whole.
+    lesions = label(diameter_mm < NARROWED_SHARE * envelope_mm(diameter_mm))[0]
+    graded |= (lesions > 0) & np.isin(lesions, lesions[graded]) & (distance_mm < _REFERENCE_MM[1])
+    if (vessel.broken & graded).any():
         return Narrowing(reason=_BROKEN)
-    distal = (distance_mm >= _BULB_ENDS_MM) & (distance_mm <= min(_REFERENCE_ENDS_MM, skull_mm))
-    healthy = np.flatnonzero(distal & _parallel(diameter_mm) & ~diseased)
-
-    def reference_beyond(section: int) -> tuple[int, float] | None:
-        stretch = healthy[healthy > section][: int(_REFERENCE_LENGTH_MM / STEP_MM)]
-        if len(stretch) * STEP_MM < _SHORTEST_REFERENCE_MM:
-            return None
-        median_mm = float(np.median(diameter_mm[stretch]))
-        typical = stretch[np.abs(diameter_mm[stretch] - median_mm) <= 0.05 * median_mm]
-        return int(np.median(typical if len(typical) else stretch)), median_mm
-
-    sections = np.flatnonzero(neck & np.isfinite(diameter_mm))
+    # Where two lumens meet, a section may cross the waist between them.
+    slight = diameter_mm > _WAIST_SHARE * envelope_mm(diameter_mm)
+    waist = vessel.joined & ~diseased & slight
+    sections = np.flatnonzero(graded & np.isfinite(diameter_mm) & ~waist)
     if not len(sections):
         return Narrowing(reason=_TOO_SHORT)
-    # The lesion is narrow for the vessel beyond it. A vessel that just tapers on has none.
+    distal = _within(distance_mm, _REFERENCE_MM) & (vessel.outline.walled > _WALLED_SHARE)
+    healthy = np.flatnonzero(distal & (distance_mm < sure_mm) & _parallel(diameter_mm) & ~diseased)
+    typical = cache(lambda first: _typical_section(diameter_mm, healthy[first:]))
+    firsts = np.searchsorted(healthy, sections, "right").tolist()
     references = {
-        section: found for section in sections.tolist() if (found := reference_beyond(section))
+        section: found
+        for section, first in zip(sections.tolist(), firsts, strict=True)
+        if (found := typical(first)) is not None
     }
     narrowest = int(sections[diameter_mm[sections].argmin()])
     if not references:
+        if sure_mm < distance_mm[-1]:
+            return Narrowing(reason=_TANGLED)
         if not vessel.leaves_scan and not _recovers(diameter_mm, narrowest):
             return Narrowing(reason=_ENDS_EARLY)
         return Narrowing(narrowest, reason=_NO_REFERENCE)
-    lesion = min(references, key=lambda section: diameter_mm[section] / references[section][1])
-    if diameter_mm[lesion] > _NARROWER * references[lesion][1]:
+    # The lesion is narrow for the vessel beyond it. A vessel that just tapers on has none.
+    lesion = min(references, key=lambda at: diameter_mm[at] / diameter_mm[references[at]])
+    if diameter_mm[lesion] > NARROWED_SHARE * diameter_mm[references[lesion]]:
         lesion = min(references)
-    reference, reference_mm = references[lesion]
-    before = sections[sections <= reference]
-    graded = int(before[diameter_mm[before].argmin()])
-    if diameter_mm[narrowest] < _NARROWER * diameter_mm[graded] and (
+    before = sections[sections <= references[lesion]]
+    least = int(before[diameter_mm[before].argmin()])
+    if diameter_mm[narrowest] < NARROWED_SHARE * diameter_mm[least] and (
         diseased[narrowest] or _recovers(diameter_mm, narrowest)
+    ):  # a tighter lesion, past any reference
+        if distance_mm[narrowest] > sure_mm:
+            return Narrowing(reason=_TANGLED)
+        return Narrowing(narrowest if diseased[narrowest] else None, reason=_NO_REFERENCE)
+    common_mm = diameter_mm[sections[distance_mm[sections] < _BULB_BEGINS_MM]]
+    if (
+        diameter_mm[references[lesion]] > common_mm.max(initial=0) > 0
+        and not diseased[distance_mm < 0].any()
     ):
-        return Narrowing(narrowest, reason=_NO_REFERENCE)  # a tighter lesion, past any reference
-    return Narrowing(graded, reference, reference_mm)
+        return Narrowing(reason=_TANGLED)  # no ICA is wider than its healthy CCA, but a vein is
+    # A narrowing without plaque that ends where two vessels meet is a passage into the other.
+    onward = slice(least, references[lesion] + 1)
+    narrowed = ~(diameter_mm[onward] >= NARROWED_SHARE * diameter_mm[references[lesion]])
+    if not diseased[least] and (vessel.joined[onward] & np.logical_and.accumulate(narrowed)).any():
+        return Narrowing(reason=_TANGLED)
+    return Narrowing(least, references[lesion])
 
 
-def narrowing_of_plain_vessel(vessel: Vessel) -> Narrowing:
+def narrowing_of_unforked(vessel: Vessel) -> Narrowing:
     """Without a bifurcation there is no reference, and the upper part has no name."""
-    if vessel.gaps_mm:
+    if vessel.broken.any():
         return Narrowing(reason=_BROKEN)
     diameter_mm = vessel.diameter_mm
     sections = np.flatnonzero(np.isfinite(diameter_mm))
     if not len(sections):
         return Narrowing(reason=_TOO_SHORT)
     whole_mm = diameter_mm[sections]
-    rim_mm = _rim_mm(whole_mm)
-    common_mm = np.percentile(whole_mm, 90)
-    steps_down = rim_mm[len(rim_mm) * 4 // 5] < _EXTERNAL_SHARE * common_mm
-    focal = sections[whole_mm < (_LESION_SHARE if steps_down else _NARROWER) * rim_mm]
+    healthy_mm = envelope_mm(whole_mm)
+    common_mm = np.percentile(whole_mm, _COMMON_PERCENTILE)
+    steps_down = healthy_mm[int(_UPPER_SHARE * len(sections))] < _EXTERNAL_SHARE * common_mm
+    focal = sections[whole_mm < (_LESION_SHARE if steps_down else NARROWED_SHARE) * healthy_mm]
     if steps_down:  # about where the bifurcation would be; far above that lies the skull
-        step = sections[rim_mm >= 0.9 * common_mm][-1]
-        focal = focal[(focal - step) * STEP_MM <= _NECK_ENDS_MM]
+        step = sections[healthy_mm >= _COMMON_SHARE * common_mm][-1]
+        focal = focal[(focal - step) * STEP_MM <= GRADED_MM[1]]
     if len(focal):
         return Narrowing(int(focal[diameter_mm[focal].argmin()]), reason=NO_BIFURCATION)
     if whole_mm.min() < _EXTERNAL_SHARE * common_mm:
@@ -111,54 +150,73 @@ def narrowing_of_plain_vessel(vessel: Vessel) -> Narrowing:
     return Narrowing(int(sections[whole_mm.argmin()]), reason=NO_BIFURCATION)
 
 
-def has_lesion(diameter_mm: Floats) -> bool:
-    """Whether this stretch narrows markedly and widens again."""
-    return bool((diameter_mm < _LESION_SHARE * _rim_mm(diameter_mm)).any())
+def has_lesion(vessel: Vessel, distance_mm: Floats) -> bool:
+    """Whether a branch narrows markedly and widens again, where it touches no other vessel."""
+    own = _within(distance_mm, _BRANCH_MM) & (vessel.outline.walled > _WALLED_SHARE)
+    diameter_mm = vessel.diameter_mm[own]
+    return bool((diameter_mm < _LESION_SHARE * envelope_mm(diameter_mm)).any())
 
 
 def tighter_lesion_mm(vessel: Vessel, distance_mm: Floats, graded: int) -> float | None:
-    """Where a lesion tighter than the graded one lies, below the skull but outside the search."""
+    """Where a lesion tighter than the graded one lies, below the siphon but outside the search."""
     diameter_mm = vessel.diameter_mm
-    in_neck = distance_mm <= min(_REFERENCE_ENDS_MM, _skull_base_mm(vessel, distance_mm))
-    bound_mm = np.minimum(_LESION_SHARE * _rim_mm(diameter_mm), _NARROWER * diameter_mm[graded])
-    tighter = np.flatnonzero(in_neck & (diameter_mm < bound_mm))
+    bound_mm = np.minimum(
+        _LESION_SHARE * envelope_mm(diameter_mm), NARROWED_SHARE * diameter_mm[graded]
+    )
+    tighter = np.flatnonzero((distance_mm <= _REFERENCE_MM[1]) & (diameter_mm < bound_mm))
     return float(distance_mm[tighter[diameter_mm[tighter].argmin()]]) if len(tighter) else None
 
 
 def may_be_near_occlusion(
-    narrowest_mm: float, distal_mm: float, opposite_mm: float | None, external_mm: float
+    narrowest_mm: float, distal_mm: float, opposite_mm: float | None, external_mm: float | None
 ) -> bool:
-    """Three of Bartlett's four CTA signs of a collapsed distal internal carotid (AJNR 2006)."""
-    small = distal_mm <= 3.5
-    # With no normal internal carotid to compare with, its own size counts twice.
-    smaller = distal_mm <= 0.87 * opposite_mm if opposite_mm and opposite_mm > 3.5 else small
-    return sum([narrowest_mm <= 1.3, small, smaller, distal_mm <= 1.27 * external_mm]) >= 3
+    """With no normal vessel to compare it with, the distal ICA's own size stands for that sign."""
+    small = distal_mm <= _COLLAPSED_MM
+    normal_mm = opposite_mm if opposite_mm and opposite_mm > _COLLAPSED_MM else None
+    signs = [
+        narrowest_mm <= _TIGHT_MM,
+        small,
+        distal_mm <= _SHARE_OF_OPPOSITE * normal_mm if normal_mm else small,
+        distal_mm <= _TIMES_EXTERNAL * external_mm if external_mm else small,
+    ]
+    return sum(signs) >= _LEAST_SIGNS and narrowest_mm <= _STENOSED_MM
 
 
-def nascet(narrowest_mm: float, reference_mm: float) -> tuple[int, Grade]:
-    percent = max(0, round(100 * (1 - narrowest_mm / reference_mm)))
-    return percent, "mild" if percent < 50 else "moderate" if percent < 70 else "severe"
+def percent_less(size: float, normal: float) -> int:
+    return max(0, round(100 * (1 - size / normal)))
 
 
-def _rim_mm(diameter_mm: Floats) -> Floats:
-    """The widest the vessel gets on its narrower hand: equal to the diameter all along a taper."""
+def grade_of(nascet_percent: int, has_plaque: bool) -> Grade:
+    if nascet_percent >= _MODERATE_FROM_PERCENT:
+        return "severe" if nascet_percent >= _SEVERE_FROM_PERCENT else "moderate"
+    return "mild" if has_plaque or nascet_percent >= _NO_NARROWING_BELOW_PERCENT else "none"
+
+
+def _within(distance_mm: Floats, limits_mm: tuple[float, float]) -> Flags:
+    return (distance_mm >= limits_mm[0]) & (distance_mm <= limits_mm[1])
+
+
+def _typical_section(diameter_mm: Floats, healthy: Ints) -> int | None:
+    """Among the first of these sections, a central one of those with their median diameter."""
+    stretch = healthy[: int(_REFERENCE_LENGTH_MM[1] / STEP_MM)]
+    if len(stretch) * STEP_MM < _REFERENCE_LENGTH_MM[0]:
+        return None
+    off = np.abs(diameter_mm[stretch] / np.median(diameter_mm[stretch]) - 1)
+    typical = stretch[off <= max(off.min(), _TYPICAL_SHARE)]
+    return int(typical[len(typical) // 2])
+
+
+def envelope_mm(diameter_mm: Floats) -> Floats:
+    """For each section, the smaller of the largest diameter below it and the largest above it."""
     return np.fmin(np.fmax.accumulate(diameter_mm), np.fmax.accumulate(diameter_mm[::-1])[::-1])
 
 
 def _recovers(diameter_mm: Floats, section: int) -> bool:
-    return bool(np.nanmax(diameter_mm[section:]) > 1.25 * diameter_mm[section])
+    return bool(diameter_mm[section] < _RECOVERED_SHARE * np.nanmax(diameter_mm[section:]))
 
 
 def _parallel(diameter_mm: Floats) -> Flags:
     half = int(_PARALLEL_OVER_MM / STEP_MM / 2)
     windows = sliding_window_view(np.pad(diameter_mm, half, "edge"), 2 * half + 1)
     spread_mm = np.fmax.reduce(windows, axis=1) - np.fmin.reduce(windows, axis=1)
-    return spread_mm < np.maximum(0.08 * diameter_mm, 0.3)
-
-
-def _skull_base_mm(vessel: Vessel, distance_mm: Floats) -> float:
-    """Where the internal carotid, well above the bulb, turns aside as it does in the skull."""
-    tangents = vessel.line.tangents
-    course = tangents[(distance_mm > -20) & (distance_mm < 40)].mean(axis=0)
-    turned = (distance_mm > _SKULL_FROM_MM) & (tangents @ course < 0.4 * np.linalg.norm(course))
-    return float(distance_mm[turned].min(initial=np.inf))
+    return spread_mm < np.maximum(_PARALLEL_SHARE * diameter_mm, _PARALLEL_WITHIN_MM)

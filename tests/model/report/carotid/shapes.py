@@ -19,6 +19,7 @@ class Tube:
     diameters: np.ndarray
     label: int = 1
     hu: int = 350
+    stretch: np.ndarray | None = None  # along a slit, by how much it is longer than it is wide
 
     @property
     def along(self):
@@ -28,15 +29,28 @@ class Tube:
         """The sample where the tube first reaches that height."""
         return int(np.argmax(self.points[:, 2] >= z))
 
-    def narrowed(self, z, diameter, length=14, shift=(0, 0, 0)):
-        """With a smooth stenosis, whose throat may lie off the axis."""
+    def narrowed(self, z, diameter, length=14, shift=(0, 0, 0), width=None, turn=0):
+        """With a smooth stenosis, whose throat may lie off the axis, and be `width` one way."""
         phase = (self.along - self.along[self.at_height(z)]) / length
         depth = np.where(abs(phase) < 0.5, np.cos(np.pi * phase) ** 2, 0)
+        stretch = None
+        if width:
+            axis = np.gradient(self.points, axis=0)[self.at_height(z)]
+            major = np.cross(axis, (np.cos(turn), np.sin(turn), 0))
+            stretch = depth[:, None] * (width - diameter) * major / np.linalg.norm(major)
         return replace(
             self,
             points=self.points + depth[:, None] * shift,
             diameters=self.diameters + depth * (diameter - self.diameters),
+            stretch=stretch,
         )
+
+    def scaled(self, widest):
+        return replace(self, diameters=self.diameters * widest / self.diameters.max())
+
+    def mapped(self, matrix, shift=(0, 0, 0)):
+        stretch = None if self.stretch is None else self.stretch @ matrix.T
+        return replace(self, points=self.points @ matrix.T + shift, stretch=stretch)
 
     def part(self, low=-np.inf, high=np.inf):
         keep = (self.points[:, 2] >= low) & (self.points[:, 2] <= high)
@@ -65,11 +79,11 @@ def tube(*knots):
 
 def moved(tubes, degrees_xyz=(0, 0, 0), shift=(0, 0, 0)):
     turn = Rotation.from_euler("xyz", degrees_xyz, degrees=True)
-    return [replace(each, points=turn.apply(each.points) + shift) for each in tubes]
+    return [each.mapped(turn.as_matrix(), shift) for each in tubes]
 
 
 def mirrored(tubes):
-    return [replace(each, points=each.points * (-1, 1, 1)) for each in tubes]
+    return [each.mapped(np.diag([-1, 1, 1])) for each in tubes]
 
 
 def left_carotid(ica=5.0, eca=4.0):
@@ -134,10 +148,18 @@ def draw(tubes, spacing=SPACING_XYZ_MM, box=None, margin=4.0):
             # One sample more at each end shows which voxels lie beyond this piece.
             first, last = max(start - 1, 0), min(start + size, len(each.points) - 1)
             points, radii = each.points[first : last + 1], each.diameters[first : last + 1] / 2
-            ends = np.array([points.min(0) - radii.max(), points.max(0) + radii.max()])
+            stretch = 0 * points if each.stretch is None else each.stretch[first : last + 1]
+            excess = np.linalg.norm(stretch, axis=1)
+            reach = (radii + excess / 2).max()
+            ends = np.array([points.min(0) - reach, points.max(0) + reach])
             begin, stop = np.ceil((ends - low) / spacing).astype(int).clip(0, shape)
             index = np.mgrid[tuple(map(slice, begin, stop))].reshape(3, -1).T
             apart, nearest = KDTree(points).query(low + index * spacing)
+            if excess.any():
+                major = stretch[nearest] / excess[nearest, None].clip(min=1e-9)
+                across = ((low + index * spacing - points[nearest]) * major).sum(axis=1)
+                squeeze = (radii / (radii + excess / 2).clip(min=1e-9))[nearest]
+                apart = np.sqrt((apart**2 - across**2 * (1 - squeeze**2)).clip(min=0))
             inside = (apart <= radii[nearest]) & (nearest > 0) & (nearest < len(points) - 1)
             where = tuple(index[inside].T[::-1])
             labels[where], hu[where] = each.label, each.hu

@@ -16,9 +16,9 @@ def analytic(seed):
         percent = uniform(30, 80)
         narrowest = distal * (1 - percent / 100)
         shift = (uniform(-0.5, 0.5) * (distal - narrowest), 0, 0)
-        tubes += place(
-            [trunk.narrowed(uniform(13, 25), narrowest, uniform(8, 20), shift), external]
-        )
+        width = uniform(narrowest, distal) if uniform() < 0.5 else None
+        lesion = (uniform(13, 25), narrowest, uniform(8, 20), shift, width, uniform(0, np.pi))
+        tubes += place([trunk.narrowed(*lesion), external])
         truths.append((narrowest, percent))
     in_plane = uniform(0.35, 0.7)
     spacing = (in_plane, in_plane, uniform(0.5, 1.25))

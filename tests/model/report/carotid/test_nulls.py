@@ -50,10 +50,17 @@ def test_an_interrupted_carotid_has_volumes_but_no_diameter(left, reason):
 def test_a_collapsed_internal_carotid_gets_no_percentage(opposite):
     collapsed = left_carotid(ica=2.2)[0].narrowed(14, 1.1)
     report = measured(*draw([collapsed, EXTERNAL, *opposite]))
-    assert report.left.possible_near_occlusion
-    assert "near-occlusion" in report.left.null_reasons["stenosis_nascet_percent"]
-    assert report.left.min_lumen_diameter_mm == pytest.approx(1.1, abs=0.3)
-    assert "Possible near-occlusion of the left internal carotid." in report.warnings
+    side = report.left if opposite else report.unknown_side
+    assert side.possible_near_occlusion
+    for method in ("nascet", "ecst", "area"):
+        assert "near-occlusion" in side.null_reasons[f"stenosis_{method}_percent"]
+    assert side.min_lumen_diameter_mm == pytest.approx(1.1, abs=0.3)
+    assert report.warnings[-1].startswith("Possible near-occlusion of the ")
+
+
+def test_a_small_internal_carotid_without_a_stenosis_has_not_collapsed():
+    left = measured(*draw([left_carotid(ica=3.3)[0], left_carotid(eca=3)[1], *RIGHT])).left
+    assert (left.possible_near_occlusion, left.stenosis_grade) == (False, "none")
 
 
 def test_a_scan_that_ends_at_the_bulb_has_no_reference():
@@ -61,6 +68,7 @@ def test_a_scan_that_ends_at_the_bulb_has_no_reference():
     left = measured(*draw(tubes, box=((-40, -20, -30), (40, 20, 24)))).left
     assert left.min_lumen_diameter_mm == pytest.approx(2, abs=0.3)
     assert "parallel walls" in left.null_reasons["stenosis_nascet_percent"]
+    assert "parallel walls" in left.null_reasons["possible_near_occlusion"]
 
 
 def test_without_a_bifurcation_the_siphon_still_sets_no_minimum():

@@ -75,25 +75,12 @@ def test_a_lone_carotid_takes_its_side_from_the_neck_and_not_the_origin(side, x)
     assert report.warnings == []
 
 
-@pytest.mark.parametrize(
-    ("x_range", "x", "expected"),
-    [
-        ((-45, 45), 0, "left"),
-        ((-45, 45), 45, "left"),  # the origin is a corner, and the scan spans the neck
-        ((-45, 45), -300, "left"),
-        ((12, 45), 0, "left"),  # cropped, with the scanner's origin kept
-        ((12, 45), -12, "unknown_side"),  # cropped, with the origin at a corner
-        ((12, 45), -300, "unknown_side"),
-        ((10, 37), -23, "unknown_side"),  # in the middle of everything
-        ((-45, 45), -40, "unknown_side"),  # the origin and the scan's middle disagree
-    ],
-)
-def test_without_an_outline_a_lone_carotid_gets_a_side_only_where_signs_agree(x_range, x, expected):
+@pytest.mark.parametrize(("x_range", "x"), [((-45, 45), 0), ((-45, 45), 45), ((12, 45), 0)])
+def test_without_an_outline_a_lone_carotid_gets_no_side(x_range, x):
     box = ((x_range[0], -15, -25), (x_range[1], 15, 50))
     report = measure_carotid(*shifted(draw(LEFT, COARSE, box), x))
-    assert sides_of(report) == [expected]
-    assert getattr(report, expected).stenosis_nascet_percent == pytest.approx(60, abs=5)
-    assert len(report.warnings) == 1
+    assert sides_of(report) == ["unknown_side"]
+    assert report.unknown_side.stenosis_nascet_percent == pytest.approx(60, abs=5)
 
 
 @pytest.mark.parametrize(
@@ -107,8 +94,8 @@ def test_without_an_outline_a_lone_carotid_gets_a_side_only_where_signs_agree(x_
 )
 def test_another_vessel_is_not_taken_for_the_missing_side(neighbour):
     report = measure_carotid(*draw([*LEFT, neighbour], COARSE, ((-50, -15, -25), (50, 25, 50))))
-    assert sides_of(report) == ["left"]
-    assert report.left.plaque_volume_ml > 0
+    assert sides_of(report) == ["unknown_side"]
+    assert report.unknown_side.plaque_volume_ml > 0
 
 
 def test_a_turned_and_tilted_head_keeps_its_sides():

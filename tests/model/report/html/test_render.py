@@ -15,7 +15,7 @@ from model.report.schema import ModelSummary, Report
 from model.scans.colours import label_colour
 from model.scans.scan import Scan
 from model.scans.volume import Volume
-from tests.model.report.carotid.shapes import draw, left_carotid, mirrored, moved
+from tests.model.report.carotid.shapes import draw, in_air, left_carotid, mirrored, moved
 from tests.model.report.carotid.test_sides import stored_as
 
 TRUNK, EXTERNAL = left_carotid()
@@ -85,7 +85,9 @@ def test_it_stands_alone_and_prints_on_two_pages(page):
 
 
 def test_nulls_are_shown_with_their_reasons(page):
-    report = show(page, *draw([TRUNK.part(high=25), TRUNK.part(low=28), EXTERNAL]))
+    tubes = [TRUNK.part(high=25), TRUNK.part(low=28), EXTERNAL]
+    mask, scan = draw(tubes, (0.8, 0.8, 1), ((-56, -55, -40), (56, 55, 65)))
+    report = show(page, mask, in_air(scan))
     assert row(page, "NASCET") == ["not measured1", "not measured2"]
     assert page.locator("ol li").all_inner_texts() == [
         report.carotid.null_reasons["right"],

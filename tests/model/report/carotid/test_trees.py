@@ -1,0 +1,45 @@
+"""Whole vessel trees, varied at random, are graded rightly or not at all."""
+
+import pytest
+
+from model.report.carotid.measure import measure_carotid
+from tests.model.report.carotid.shapes import arch_to_siphon, draw, left_carotid, mirrored, tube
+from tests.model.report.carotid.trees import random_tree, verdict
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(1, id="thin arch and a false branch"),
+        pytest.param(3, id="false branch far below the bifurcation"),
+        pytest.param(11, id="vein against the bulb"),
+        pytest.param(21, id="vein along a kinked internal"),
+        pytest.param(4, id="occlusion beside a vein"),
+        pytest.param(131, id="narrow fork with ragged walls"),
+    ],
+)
+def test_a_tree_gets_its_true_stenoses(seed):
+    mask, scan, truths = random_tree(seed)
+    report = measure_carotid(mask, scan)
+    for name, truth in truths.items():
+        assert verdict(getattr(report, name), truth) == ("right" if truth.gradable else "declined")
+
+
+def test_a_thin_arch_does_not_make_the_brachiocephalic_fork_the_bifurcation():
+    left, (right, external), others = arch_to_siphon()
+    arch, trunk, *subclavians = others[:4]
+    thin = [each.scaled(7.2) for each in (arch, trunk)] + [each.scaled(2.6) for each in subclavians]
+    tubes = [*left, right.narrowed(16, 1.5), external, *thin, *others[4:]]
+    side = measure_carotid(*draw(tubes, (0.6, 0.6, 0.7))).right
+    assert side.stenosis_nascet_percent == pytest.approx(70, abs=4)
+    assert abs(side.bifurcation_lps_mm[2]) < 6
+
+
+def test_a_vein_that_opens_into_the_common_carotid_is_no_branch_of_it():
+    trunk, external = left_carotid()
+    vein = tube((22.3, 0, -38, 5), (33, 3, -18, 8), (39, 6, 10, 8), (40, 10, 60, 8))
+    right = mirrored([trunk, external])
+    left = measure_carotid(*draw([vein, trunk.narrowed(16, 2), external, *right])).left
+    assert left.stenosis_nascet_percent == pytest.approx(60, abs=3)
+    assert abs(left.bifurcation_lps_mm[2]) < 6
+    assert left.lumen_volume_ml < trunk.volume_ml + external.volume_ml
