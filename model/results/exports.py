@@ -3,8 +3,9 @@
 The gateway lists the formats without making any, so each writer imports what it needs.
 """
 
+import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -116,6 +117,16 @@ def _centreline(result: "SavedResult", path: Path) -> None:
     from model.report.markups import write_centrelines
 
     write_centrelines(result.report, path)
+
+
+@_export("preview_sections", "preview_sections.json", "application/json", needs="carotid")
+def _preview_sections(result: "SavedResult", path: Path) -> None:
+    from model.report.html.sections import sections_of
+
+    assert result.report.carotid
+    sides, scan = result.report.carotid.sides, result.scan.volume
+    pictures = {name: list(map(asdict, sections_of(side, scan))) for name, side in sides.items()}
+    path.write_text(json.dumps(pictures), encoding="utf-8")
 
 
 @_export("preview_scan", "preview_scan.nii.gz", "application/gzip")

@@ -98,6 +98,16 @@ class Side(_Part):
     lesion_length_mm: Annotated[float | None, Shown("Stenosis", "Lesion length", "mm", 0)] = None
     remodelling_index: Annotated[float | None, Shown("Stenosis", "Remodelling index", "", 2)] = None
 
+    lumen_volume_ml: Annotated[float, Shown("Vessel", "Lumen volume", "mL", 2)]
+    lumen_volume_near_bifurcation_ml: Annotated[
+        float | None, Shown("Vessel", f"Lumen {_NEAR}", "mL", 2)
+    ] = None
+    bifurcation_angle_deg: Annotated[int | None, Shown("Vessel", "Bifurcation angle", "°", 0)] = (
+        None
+    )
+    ica_tortuosity: Annotated[float | None, Shown("Vessel", "ICA tortuosity", "", 2)] = None
+    perivascular_fat_hu: Annotated[int | None, Shown("Vessel", "Perivascular fat", "HU", 0)] = None
+
     plaque_volume_ml: Annotated[float, Shown("Plaque", "Volume", "mL", 3)]
     cca_plaque_volume_ml: Annotated[float | None, Shown("Plaque", "On the CCA", "mL", 3)] = None
     ica_plaque_volume_ml: Annotated[
@@ -121,16 +131,6 @@ class Side(_Part):
     lesion_plaque_burden_percent: Annotated[
         int | None, Shown("Plaque", "Burden over the lesion", "%", 0)
     ] = None
-
-    lumen_volume_ml: Annotated[float, Shown("Vessel", "Lumen volume", "mL", 2)]
-    lumen_volume_near_bifurcation_ml: Annotated[
-        float | None, Shown("Vessel", f"Lumen {_NEAR}", "mL", 2)
-    ] = None
-    bifurcation_angle_deg: Annotated[int | None, Shown("Vessel", "Bifurcation angle", "°", 0)] = (
-        None
-    )
-    ica_tortuosity: Annotated[float | None, Shown("Vessel", "ICA tortuosity", "", 2)] = None
-    perivascular_fat_hu: Annotated[int | None, Shown("Vessel", "Perivascular fat", "HU", 0)] = None
 
     bifurcation_lps_mm: Position | None = None
     min_lumen_position_lps_mm: Position | None = None

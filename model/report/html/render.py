@@ -2,6 +2,8 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from model.report.carotid.schema import Shown, Side, shown_fields
+from model.report.html.sections import sections_of
 from model.report.html.straightened import straighten
 from model.report.html.views import overlay_slices, projections
 from model.report.schema import Report
@@ -29,7 +31,18 @@ def render_report(report: Report, scan: Volume, mask: Volume) -> str:
     return _TEMPLATES.get_template("report.html").render(
         report=report,
         sides=sides,
+        groups=_groups(list(found.values())),
+        sections={name: sections_of(side, scan) for name, side in found.items()},
         views=projections(scan, mask, narrowest_mm) if found else overlay_slices(scan, mask),
         straightened={name: straighten(side, scan, mask) for name, side in found.items()},
         colours={name: label_colour(value) for value, name in report.model.labels.items()},
     )
+
+
+def _groups(sides: list[Side]) -> dict[str, dict[str, Shown]]:
+    """The table's rows. A report of earlier definitions lacks those that were added since."""
+    groups: dict[str, dict[str, Shown]] = {}
+    for field, shown in shown_fields().items():
+        if all(getattr(side, field) is not None or field in side.null_reasons for side in sides):
+            groups.setdefault(shown.group, {})[field] = shown
+    return groups

@@ -91,11 +91,20 @@ def test_the_sample_runs_in_one_click_and_every_control_works(page, demo):
         side, profile = report["carotid"][name], report["carotid"][name]["profile"]
         card = page.get_by_role("region", name=f"{name} carotid")
         expect(card).to_contain_text(f"{side['stenosis_nascet_percent']}%")
+        for kind in ("Narrowest", "Reference"):
+            label = f"{kind} section"
+            assert pixels(card.get_by_role("img", name=label))[..., 1].max() > 100
         chart = card.get_by_role("slider")
         chart.press("End")
         assert crosshair_lps_mm(page) == pytest.approx(profile["position_lps_mm"][-1], abs=0.1)
         chart.locator("circle.minimum").click(force=True)
         assert crosshair_lps_mm(page) == pytest.approx(side["min_lumen_position_lps_mm"], abs=0.6)
+
+    measurements = page.get_by_role("region", name="Measurements")
+    measurements.get_by_text("Vessel", exact=True).click()
+    angles = [str(report["carotid"][name]["bifurcation_angle_deg"]) for name in ("right", "left")]
+    row = measurements.get_by_role("row", name="Bifurcation angle")
+    expect(row.get_by_role("cell")).to_have_text(angles)
 
     canvas = page.locator("canvas")
     x, _, z = crosshair_lps_mm(page)

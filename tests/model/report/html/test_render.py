@@ -1,5 +1,6 @@
 """The HTML report, as a browser shows and prints it."""
 
+import base64
 import io
 import re
 
@@ -39,7 +40,7 @@ def show(page, mask, scan, labels=CAROTID, name="test", synthetic=False):
 
 
 def row(page, label):
-    return page.locator("#measurements tr", has_text=label).first.locator("td").all_inner_texts()
+    return page.locator(".measurements tr", has_text=label).first.locator("td").all_inner_texts()
 
 
 def where_across(element, colour):
@@ -55,9 +56,9 @@ def where_across(element, colour):
 def test_a_left_stenosis_is_shown_on_the_patients_left(page, order, flips):
     volumes = draw([*LEFT, *mirrored([TRUNK, EXTERNAL])])
     report = show(page, *(stored_as(volume, order, flips) for volume in volumes))
-    assert page.locator("#measurements thead th").all_inner_texts()[1:] == ["Right", "Left"]
+    assert page.locator("#key-values thead th").all_inner_texts()[1:] == ["Right", "Left"]
     assert row(page, "NASCET")[1] == f"{report.carotid.left.stenosis_nascet_percent} %, moderate"
-    assert float(row(page, "above the bifurcation")[1].split()[0]) == pytest.approx(14, abs=4)
+    assert float(row(page, "place on the profile")[1].split()[0]) == pytest.approx(14, abs=4)
 
     front = page.locator(".views svg").first
     plaque = where_across(front, label_colour(2))
@@ -73,7 +74,23 @@ def test_a_left_stenosis_is_shown_on_the_patients_left(page, order, flips):
     assert where_across(profile, label_colour(2)) == pytest.approx(minimum, abs=0.03)
 
 
-def test_it_stands_alone_and_prints_on_two_pages(page):
+def test_each_sections_calipers_span_the_lumen_in_its_picture(page):
+    slit = TRUNK.narrowed(24, 1.5, length=18, width=4.6, turn=0.6)
+    show(page, *draw(moved([slit, EXTERNAL], (25, -15, 0)), (0.3, 0.3, 0.3)))
+    figures = page.locator(".sections svg").all()
+    for figure, diameter_mm in zip(figures, (1.5, 5), strict=True):
+        png = base64.b64decode(figure.locator("image").get_attribute("href").partition(",")[2])
+        grey = np.array(Image.open(io.BytesIO(png)).convert("L"))
+        line = figure.locator("line")
+        one, other = (np.array([float(line.get_attribute(a + n)) for a in "yx"]) for n in "12")
+        assert np.linalg.norm(one - other) == pytest.approx(diameter_mm, abs=0.15)
+        beyond = (other - one) / diameter_mm * 0.3
+        places = np.array([one - beyond, one + beyond, other - beyond, other + beyond])
+        bright = grey[tuple((places * len(grey) / 18).astype(int).T)] > 100
+        assert bright.tolist() == [False, True, True, False]
+
+
+def test_it_stands_alone_and_prints_on_three_pages(page):
     phantom = make_phantom(0)  # a short scan, whose vessels are drawn largest
     show(page, phantom.labels, phantom.scan, synthetic=True)
     links = re.findall(r'(?:href|src)="([^"]*)"|url\(|@import', page.content())
@@ -81,15 +98,15 @@ def test_it_stands_alone_and_prints_on_two_pages(page):
     assert all(link.startswith("data:") for link in links)
     assert page.inner_text("body").count("research use") == 1
     assert "Synthetic model" in page.inner_text("h1")
-    assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) == 2
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))) == 3
 
 
 def test_nulls_are_shown_with_their_reasons(page):
     tubes = [TRUNK.part(high=25), TRUNK.part(low=28), EXTERNAL]
     mask, scan = draw(tubes, (0.8, 0.8, 1), ((-56, -55, -40), (56, 55, 65)))
     report = show(page, mask, in_air(scan))
-    assert row(page, "NASCET") == ["not measured1", "not measured2"]
-    assert page.locator("ol li").all_inner_texts() == [
+    assert row(page, "NASCET") == ["n/a1", "n/a2"]
+    assert page.locator("#key-values ol li").all_inner_texts() == [
         report.carotid.null_reasons["right"],
         report.carotid.left.null_reasons["stenosis_nascet_percent"],
     ]
@@ -98,7 +115,7 @@ def test_nulls_are_shown_with_their_reasons(page):
 
 def test_a_carotid_of_unknown_side_is_not_called_left_or_right(page):
     show(page, *draw(moved(LEFT, shift=(-24, 0, 0))))
-    assert page.locator("#measurements thead th").all_inner_texts()[1:] == ["Side unknown"]
+    assert page.locator("#key-values thead th").all_inner_texts()[1:] == ["Side unknown"]
     assert not re.search(r"\b(left|right)\b(?! angles)", page.inner_text("body"), re.IGNORECASE)
 
 

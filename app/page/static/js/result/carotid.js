@@ -1,38 +1,18 @@
 // The per-side measurements of a carotid report.
 
-import { button, html } from "../dom.js";
-import { millilitres, tenths } from "../format.js";
+import { fetchJson } from "../api.js";
+import { button, html, show } from "../dom.js";
+import { fixed, millilitres, tenths } from "../format.js";
+import { sectionFigure } from "./sections.js";
 import { sidesOf } from "./sides.js";
 import { sideSummary } from "./summary.js";
 import { section, table } from "./table.js";
 
-function comparison(carotid, found) {
-  const near = `within ${carotid.near_bifurcation_mm} mm of the bifurcation`;
-  const rows = [
-    ["min_lumen_diameter_mm", "Minimum diameter, mm", tenths],
-    ["min_lumen_area_mm2", "Minimum area, mm²", tenths],
-    ["reference_diameter_mm", "Distal ICA diameter, mm", tenths],
-    ["lumen_volume_ml", "Lumen, mL", millilitres],
-    ["lumen_volume_near_bifurcation_ml", near, millilitres, "part"],
-    ["plaque_volume_ml", "Plaque, mL", millilitres],
-    ["plaque_volume_near_bifurcation_ml", near, millilitres, "part"],
-    [
-      "calcified_volume_ml",
-      `calcified, over ${carotid.calcified_above_hu} HU`,
-      millilitres,
-      "part",
-    ],
-    [
-      "low_attenuation_volume_ml",
-      `low attenuation, under ${carotid.low_attenuation_below_hu} HU`,
-      millilitres,
-      "part",
-    ],
-    ["max_plaque_thickness_mm", "Maximum plaque thickness, mm", tenths],
-  ];
+/** One group of rows, as the service lists them under /measurements. */
+function comparison(rows, found) {
   const reasons = [];
-  function cell(side, field, format) {
-    if (side[field] !== null) return format(side[field]);
+  function cell(side, field, digits) {
+    if (side[field] !== null) return fixed(side[field], digits);
     const reason = side.null_reasons[field];
     if (!reasons.includes(reason)) reasons.push(reason);
     return html(
@@ -42,12 +22,11 @@ function comparison(carotid, found) {
       html("sup", {}, `${reasons.indexOf(reason) + 1}`),
     );
   }
-  const body = rows.map(([field, label, format, kind]) => [
-    html("span", { class: kind }, label),
-    ...found.map(({ side }) => cell(side, field, format)),
+  const body = rows.map(([field, { title, unit, digits }]) => [
+    unit ? `${title}, ${unit}` : title,
+    ...found.map(({ side }) => cell(side, field, digits)),
   ]);
-  return section(
-    "Measurements",
+  return [
     table(["", ...found.map(({ name }) => name)], body),
     reasons.length > 0 &&
       html(
@@ -55,6 +34,22 @@ function comparison(carotid, found) {
         { class: "muted notes" },
         reasons.map((reason) => html("li", {}, reason)),
       ),
+  ];
+}
+
+function measurements(carotid, found, fields) {
+  // A report of earlier definitions has neither a value nor a reason for what was added since.
+  const rows = Object.entries(fields).filter(([field]) =>
+    found.every(({ side }) => side[field] !== null || side.null_reasons[field]),
+  );
+  const [[, leading], ...further] = Map.groupBy(rows, ([, { group }]) => group);
+  return section(
+    "Measurements",
+    comparison(leading, found),
+    further.map(([group, its]) =>
+      html("details", {}, html("summary", {}, group), comparison(its, found)),
+    ),
+    html("small", { class: "muted" }, `Definitions of version ${carotid.definitions}`),
   );
 }
 
@@ -65,6 +60,7 @@ function plaques(found, goTo) {
         class: "link",
         title: "Show in the viewer",
       }),
+      plaque.segment?.toUpperCase() ?? "n/a",
       millilitres(plaque.volume_ml),
       tenths(plaque.length_mm),
       plaque.max_thickness_mm === null ? "n/a" : tenths(plaque.max_thickness_mm),
@@ -72,18 +68,27 @@ function plaques(found, goTo) {
   );
   return (
     rows.length > 0 &&
-    section("Plaques", table(["", "Volume, mL", "Length, mm", "Thickness, mm"], rows))
+    section("Plaques", table(["", "On", "mL", "Length, mm", "Thickness, mm"], rows))
   );
 }
 
-export function carotidSections(carotid, goTo) {
+export async function carotidSections(carotid, goTo, signal) {
+  const fields = await fetchJson("/measurements", { signal });
   const sides = sidesOf(carotid);
   const found = sides.filter(({ side }) => side);
   return [
     sides.map((each) => sideSummary(each, goTo)),
-    found.length > 0 && comparison(carotid, found),
+    found.length > 0 && measurements(carotid, found, fields),
     plaques(found, goTo),
   ];
+}
+
+/** Fills the places that the summaries in `panel` keep for their sections. */
+export async function showSections(panel, job, signal) {
+  const places = panel.querySelectorAll(".sections");
+  if (places.length === 0) return;
+  const sections = await fetchJson(job.links.preview_sections, { signal });
+  for (const place of places) show(place, sections[place.dataset.side].map(sectionFigure));
 }
 
 /** Where a reader would look first: the narrowest lumen of the more stenosed side. */

@@ -12,6 +12,8 @@ const FILES = [
   ["report", "Measurements", "report.json"],
   ["uncertainty", "Uncertainty map", "uncertainty.nii.gz"],
   ["seg_nrrd", "For 3D Slicer", "mask.seg.nrrd"],
+  ["stl", "Surfaces, STL", "surfaces.zip"],
+  ["centreline", "Centrelines", "centreline.mrk.json"],
   ["dicom_seg", "DICOM SEG", "seg.dcm"],
   ["dicom_sr", "DICOM SR", "sr.dcm"],
 ];

@@ -3,7 +3,7 @@
 import { html, show } from "../dom.js";
 import { count, fixed, millilitres, title } from "../format.js";
 import { showViewer } from "../viewer/viewer.js";
-import { carotidSections, firstPlace } from "./carotid.js";
+import { carotidSections, firstPlace, showSections } from "./carotid.js";
 import { downloads } from "./downloads.js";
 import { section, table } from "./table.js";
 
@@ -63,11 +63,12 @@ export async function showResult(body, job, signal) {
     "aside",
     { "aria-label": "Result" },
     warnings(report.warnings),
-    report.carotid && carotidSections(report.carotid, goTo),
+    report.carotid && (await carotidSections(report.carotid, goTo, signal)),
     volumes(report),
     downloads(job),
     details(report),
   );
   show(body, html("div", { class: "result" }, viewer, panel));
   await goTo(report.carotid && firstPlace(report.carotid));
+  await showSections(panel, job, signal);
 }

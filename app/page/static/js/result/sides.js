@@ -1,13 +1,13 @@
 // The carotids of a report, in the order the images show them: the patient's right comes first.
 
-/** Returns [{ name, side, reason }]; `side` is null, with a `reason`, where none was found. */
+/** Returns [{ key, name, side, reason }]; `side` is null, with a `reason`, where none was found. */
 export function sidesOf(carotid) {
   const sides = [
-    { name: "Right", side: carotid.right, reason: carotid.null_reasons.right },
-    { name: "Left", side: carotid.left, reason: carotid.null_reasons.left },
+    { key: "right", name: "Right", side: carotid.right, reason: carotid.null_reasons.right },
+    { key: "left", name: "Left", side: carotid.left, reason: carotid.null_reasons.left },
   ];
   return carotid.unknown_side
-    ? [...sides, { name: "Unknown side", side: carotid.unknown_side }]
+    ? [...sides, { key: "unknown_side", name: "Unknown side", side: carotid.unknown_side }]
     : sides;
 }
 

@@ -1,11 +1,11 @@
-// One carotid at a glance: its stenosis, its diameter profile and the places that matter on it.
+// One carotid at a glance: its stenosis, its sections, its profile and the places that matter on it.
 
 import { button, html } from "../dom.js";
 import { tenths, title } from "../format.js";
 import { profileChart } from "./profile.js";
 import { stenosisText } from "./sides.js";
 
-export function sideSummary({ name, side, reason }, goTo) {
+export function sideSummary({ key, name, side, reason }, goTo) {
   const place = (kind, label, position) =>
     position &&
     button(label, () => goTo(position), {
@@ -13,6 +13,7 @@ export function sideSummary({ name, side, reason }, goTo) {
       title: "Show in the viewer",
     });
   const measured = side?.stenosis_nascet_percent != null;
+  const grade = side?.stenosis_grade === "none" ? "no stenosis" : side?.stenosis_grade;
   const why = side ? side.null_reasons.stenosis_nascet_percent : reason;
   return html(
     "section",
@@ -21,7 +22,7 @@ export function sideSummary({ name, side, reason }, goTo) {
       "div",
       { class: "line" },
       html("h2", {}, `${name} carotid`),
-      measured && html("span", { class: "muted end" }, `NASCET, ${side.stenosis_grade}`),
+      measured && html("span", { class: "muted end" }, `NASCET, ${grade}`),
       html(
         "strong",
         { class: measured ? `stenosis ${side.stenosis_grade}` : "caution end" },
@@ -29,6 +30,7 @@ export function sideSummary({ name, side, reason }, goTo) {
       ),
     ),
     why && html("p", { class: "muted" }, why),
+    side?.min_lumen_calipers_lps_mm && html("div", { class: "sections", "data-side": key }),
     side?.profile.distance_mm.length > 1 && profileChart(name, side, goTo),
     side &&
       html(
@@ -39,12 +41,11 @@ export function sideSummary({ name, side, reason }, goTo) {
           `Narrowest ${tenths(side.min_lumen_diameter_mm ?? 0)} mm`,
           side.min_lumen_position_lps_mm,
         ),
-        side.reference_diameter_mm &&
-          html(
-            "span",
-            { class: "place reference" },
-            `Reference ${tenths(side.reference_diameter_mm)} mm`,
-          ),
+        place(
+          "reference",
+          `Reference ${tenths(side.reference_diameter_mm ?? 0)} mm`,
+          side.reference_position_lps_mm,
+        ),
         place("fork", "Bifurcation", side.bifurcation_lps_mm),
       ),
   );
