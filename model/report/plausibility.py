@@ -22,7 +22,7 @@ _STRETCH_MM = 20
 _RESOLVED_MM = 3  # a narrower lumen is dimmed by the scanner's blur
 
 # What still helps a reader to find and check a doubtful side.
-_KEPT = {"lumen_volume_ml", "plaque_volume_ml", "bifurcation_lps_mm", "profile", "null_reasons"}
+_KEPT = {"lumen_volume_ml", "bifurcation_lps_mm", "profile", "null_reasons"}
 
 _NOTHING = (
     "No contrast-filled carotid artery was found; the scan may be unenhanced, or may not cover "

@@ -56,7 +56,7 @@ def _side_row(name: str, side: Side | None) -> Row:
                 row[field.removesuffix("mm") + f"{axis}_mm"] = mm
         else:
             row[field] = value
-    row["plaque_count"] = len(side.plaques) if side else None
+    row["plaque_count"] = len(side.plaques) if side and side.plaque_volume_ml is not None else None
     row["null_reasons"] = _reasons(side.null_reasons) if side else None
     return {f"{name}_{column}": value for column, value in row.items()}
 

@@ -108,7 +108,7 @@ class Side(_Part):
     ica_tortuosity: Annotated[float | None, Shown("Vessel", "ICA tortuosity", "", 2)] = None
     perivascular_fat_hu: Annotated[int | None, Shown("Vessel", "Perivascular fat", "HU", 0)] = None
 
-    plaque_volume_ml: Annotated[float, Shown("Plaque", "Volume", "mL", 3)]
+    plaque_volume_ml: Annotated[float | None, Shown("Plaque", "Volume", "mL", 3)] = None
     cca_plaque_volume_ml: Annotated[float | None, Shown("Plaque", "On the CCA", "mL", 3)] = None
     ica_plaque_volume_ml: Annotated[
         float | None, Shown("Plaque", "On the bulb and ICA", "mL", 3)

@@ -25,7 +25,7 @@ class Segment:
     part: str | None  # of a carotid mask: one of SIDES, or "other"
     category: Code
     type: Code
-    volume_ml: float
+    volume_ml: float | None  # None for the plaque of a side whose figures are withheld
 
 
 def segments_of(report: Report) -> list[Segment]:

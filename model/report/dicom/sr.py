@@ -86,15 +86,17 @@ def _group(
     segment: Segment, report: Report, seg: Dataset, image: Dataset
 ) -> hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
     counted = codes.DCM.SumOfSegmentedVoxelMethodForVolume
-    measurements = [hd.sr.Measurement(codes.SCT.Volume, segment.volume_ml, ML, method=counted)]
-    sites, comments = None, []
+    measurements, sites, comments = [], None, []
+    if segment.volume_ml is not None:
+        measurements = [hd.sr.Measurement(codes.SCT.Volume, segment.volume_ml, ML, method=counted)]
     if segment.part in SIDES:
         side: Side = getattr(report.carotid, segment.part)
         sites = [hd.sr.FindingSite(codes.SCT.CarotidArtery, SIDES[segment.part])]
+        if segment.volume_ml is None:
+            comments.append(_not_measured(codes.SCT.Volume, side, "plaque_volume_ml"))
         for field, concept, unit, modifiers in _SIDE_MEASUREMENTS[segment.label]:
             if (value := getattr(side, field)) is None:
-                reason = side.null_reasons.get(field, "")
-                comments.append(_comment(f"{concept.meaning} was not measured. {reason}"))
+                comments.append(_not_measured(concept, side, field))
             else:
                 measurements.append(hd.sr.Measurement(concept, float(value), unit, **modifiers))
     group = hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
@@ -111,6 +113,10 @@ def _group(
     )
     group[0].ContentSequence.extend(comments)
     return group
+
+
+def _not_measured(concept: Code, side: Side, field: str) -> hd.sr.TextContentItem:
+    return _comment(f"{concept.meaning} was not measured. {side.null_reasons.get(field, '')}")
 
 
 def _comment(text: str) -> hd.sr.TextContentItem:

@@ -46,3 +46,9 @@ def test_a_row_holds_each_side_s_values_and_why_any_is_missing():
         }.items()
     )
     assert list(report_row(carotid_report(right=left))) == list(one)
+
+
+def test_a_side_whose_plaque_is_withheld_has_no_count_of_plaques():
+    left = Side(lumen_volume_ml=3, null_reasons={"plaque_volume_ml": "It may be a vein."})
+    row = report_row(carotid_report(left=left))
+    assert row["left_plaque_volume_ml"] is row["left_plaque_count"] is None

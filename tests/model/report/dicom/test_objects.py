@@ -100,7 +100,7 @@ def test_a_tilted_uneven_series_maps_back_pixel_for_pixel(tmp_path, tool):
 
 
 def test_a_carotid_result_has_a_segment_and_measurements_for_each_side(tmp_path, tool):
-    phantom = make_phantom(0)
+    phantom = make_phantom(6)
     turn = reorientation_for(phantom.scan.affine, "lps")
     scan, labels = turn.apply_to_volume(phantom.scan), turn.apply_to_volume(phantom.labels)
     z_mm, *pixel_mm = np.round(scan.spacing_zyx_mm, 4).tolist()
@@ -138,6 +138,17 @@ def test_a_carotid_result_has_a_segment_and_measurements_for_each_side(tmp_path,
         assert_valid(made.filename, tool)
         assert (made.PatientName, made.PatientID) == ("Zoë^Secret", "SECRET-a")
         assert made.SeriesDescription.startswith("SYNTHETIC")
+
+    # A side whose figures are withheld keeps its segments, but its plaque has no number.
+    left = report["carotid"]["left"]
+    kept = {name: left[name] for name in ("lumen_volume_ml", "profile")}
+    report["carotid"]["left"] = kept | {"null_reasons": {"plaque_volume_ml": "It may be a vein."}}
+    (tmp_path / "result/report.json").write_text(json.dumps(report))
+    export("dicom_sr").unlink()
+    assert_valid(export("dicom_sr"), tool)
+    items = groups_of(pydicom.dcmread(export("dicom_sr")))["left plaque"].ContentSequence
+    assert "NUM" not in [item.ValueType for item in items]
+    assert "Volume was not measured. It may be a vein." in [item.get("TextValue") for item in items]
 
 
 @pytest.mark.filterwarnings("ignore")
