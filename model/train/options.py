@@ -35,7 +35,6 @@ class Options:
     rate: float | None = None
     precision: Precision | None = None
     deep_supervision: bool | None = None
-    dice_smoothing: float | None = None
     augmentation: float | None = None
     rotation: float | None = None
     scale: tuple[float, float] | None = None

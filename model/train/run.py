@@ -34,7 +34,6 @@ class Objective(_Stored):
     batch_dice: bool = False  # pool Dice over the batch, as most patches lack some class
     deep_supervision: bool = False
     plaque_class: int | None = None  # the class that is penalised in patches without it
-    dice_smoothing: float = 1e-5  # in voxels; without it, Dice ignores a class that a batch lacks
 
 
 class Optimisation(_Stored):

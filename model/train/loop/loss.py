@@ -11,6 +11,7 @@ from torch import Tensor
 
 from model.train.run import IGNORED, Objective
 
+SMOOTH = 1e-5
 PLAQUE_WEIGHT = 0.05
 SUPERVISION_WEIGHTS = (1, 0.3, 0.1)  # finest output first
 
@@ -34,8 +35,7 @@ def patch_loss(logits: Tensor, target: Tensor, objective: Objective) -> Tensor:
     cross_entropy = -(log_p * truth).sum() / labelled.sum().clamp(min=1)
     over = (0, 2) if objective.batch_dice else (2,)
     overlap, sizes = (p * truth).sum(over), p.sum(over) + truth.sum(over)
-    smoothing = objective.dice_smoothing
-    dice = (2 * overlap + smoothing) / (sizes + smoothing + 1e-8)
+    dice = (2 * overlap + SMOOTH) / (sizes + SMOOTH + 1e-8)
     loss = cross_entropy - dice[..., 1:].mean()
 
     if (plaque := objective.plaque_class) is not None:

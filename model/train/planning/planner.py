@@ -88,7 +88,6 @@ def make_plan(
         objective=Objective(
             batch_dice=large and window != WINDOWS["acdc"],  # which always holds the whole heart
             deep_supervision=network.auxiliary_heads,
-            dice_smoothing=options.dice_smoothing or Objective().dice_smoothing,
             plaque_class=names.index("plaque") + 1 if has_plaque else None,
         ),
         augmentation=Augmentation(
