@@ -73,10 +73,12 @@ def _field_of_view(rng: Generator, patient: Patient, view: View) -> tuple[Floats
 
     carotid, chance = carotids[rng.integers(2)], rng.random()
     trunk = carotid.trunk
-    if chance < 0.36:
+    if chance < 0.33:
         centre = trunk.curve.points[carotid.fork] + (0, 0, 8)
-    elif chance < 0.9:
-        centre = trunk.curve.points[rng.integers(trunk.labelled.start, trunk.labelled.stop)]
+    elif chance < 0.94:
+        # More often near the ends, where it takes the most to tell a carotid from its neighbours.
+        labelled = trunk.curve.points[trunk.labelled]
+        centre = labelled[int(rng.beta(0.6, 0.9) * (len(labelled) - 1))]
     else:
         centre = patient.posture.place(rng.uniform((-65, -70, -160), (65, 60, 125)))[0]
     # A network that always sees a carotid learns to find one in every vein.
