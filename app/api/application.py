@@ -6,7 +6,7 @@ from fastapi_offline import FastAPIOffline
 from app.api.access import OwnSiteOnly, PrivateResponses, check_key
 from app.api.errors import documented, handle_errors
 from app.api.gateway import Gateway
-from app.api.routes import cases, jobs, models, operations, results, submit
+from app.api.routes import cases, jobs, models, operations, results, review, submit
 from app.page.mount import mount_page
 
 DESCRIPTION = """Post a scan to `/segment`, poll the job, and download its mask and measurements.
@@ -29,7 +29,7 @@ def create_app(gateway: Gateway) -> FastAPI:
         app.add_middleware(OwnSiteOnly)
     app.add_middleware(PrivateResponses)
     handle_errors(app)
-    for routes in (submit, cases, jobs, results, models, operations):
+    for routes in (submit, cases, jobs, results, review, models, operations):
         app.include_router(
             routes.router, dependencies=[Depends(check_key)], responses=documented(401, 403, 422)
         )

@@ -14,6 +14,7 @@ from model.errors import Refused
 from model.folder import UnknownModel
 from worker.jobs.disk import is_disk_full
 from worker.jobs.record import DISK_FULL, Problem
+from worker.jobs.review import NoSuchRevision, ReviewConflict
 from worker.jobs.store import NoSuchJob
 
 _MEANINGS = {
@@ -22,7 +23,7 @@ _MEANINGS = {
     403: "The service has no API key, and the request comes from another website or host name.",
     404: "There is no such job or result.",
     408: "The upload fell silent.",
-    409: "The job is not in a state that allows this.",
+    409: "The job is not in a state that allows this, or another reader has saved first.",
     413: "The upload is too large.",
     415: "The body is not a form.",
     422: "A parameter cannot be used; the message says which.",
@@ -51,7 +52,7 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 def handle_errors(app: FastAPI) -> None:
     kinds = (ApiError, NoSuchJob, Refused, RequestValidationError, HTTPException, OSError)
-    for kind in (*kinds, Exception):
+    for kind in (*kinds, NoSuchRevision, ReviewConflict, Exception):
         app.add_exception_handler(kind, respond)
 
 
@@ -69,6 +70,11 @@ def _explain(error: Exception) -> tuple[int, Problem]:
             return error.status, error.problem
         case NoSuchJob():
             return 404, Problem(code="no_such_job", message="There is no such job.")
+        case NoSuchRevision():
+            return 404, Problem(code="no_such_revision", message=f"There is no revision {error}.")
+        case ReviewConflict():
+            message = "Another reader has changed this result meanwhile, so yours was not saved."
+            return 409, Problem(code="review_conflict", message=message)
         case UnknownModel():
             return 422, Problem(code=error.code, message=str(error), models=error.available)
         case Refused():
@@ -77,7 +83,8 @@ def _explain(error: Exception) -> tuple[int, Problem]:
             first = error.errors()[0]
             if first["loc"] == ("path", "job_id"):
                 return _explain(NoSuchJob())
-            message = f"'{first['loc'][-1]}' is not valid: {first['msg']}."
+            name = next(part for part in reversed(first["loc"]) if isinstance(part, str))
+            message = f"'{name}' is not valid: {first['msg']}."
             return 422, Problem(code="invalid_request", message=message)
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()

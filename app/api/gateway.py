@@ -11,7 +11,8 @@ from fastapi import Depends, Path, Request
 from fastapi.concurrency import contextmanager_in_threadpool
 
 from app.api.admission import Admission
-from app.api.exporter import Exporter
+from app.api.job_processes import JobProcesses
+from app.api.listing import Listing
 from app.api.metrics import Metrics
 from app.api.settings import GatewaySettings
 from app.submit import Submitter
@@ -31,7 +32,8 @@ class Gateway:
     workspace: Workspace
     queue: Queue
     admission: Admission
-    exporter: Exporter
+    processes: JobProcesses
+    listing: Listing
     metrics: Metrics
     stopping: threading.Event
 
@@ -51,8 +53,11 @@ def open_gateway(settings: GatewaySettings) -> Iterator[Gateway]:
     with closing(Workspace(store.scratch)) as workspace, closing(_queue(settings)) as queue:
         retention_s = settings.retention_days and settings.retention_days * DAY_S
         sweep = Sweep(store, queue, workspace, settings.heartbeat_timeout_s, retention_s)
-        sweeping = threading.Thread(target=sweep.run_until, args=(stopping,))
-        sweeping.start()
+        listing = Listing(store)
+        rounds = (sweep.run_until, listing.keep_up_until)
+        threads = [threading.Thread(target=run, args=(stopping,)) for run in rounds]
+        for thread in threads:
+            thread.start()
         try:
             yield Gateway(
                 settings,
@@ -60,13 +65,15 @@ def open_gateway(settings: GatewaySettings) -> Iterator[Gateway]:
                 workspace,
                 queue,
                 Admission(settings, store),
-                Exporter(store, workspace),
+                JobProcesses(store, workspace),
+                listing,
                 Metrics(store, settings.heartbeat_timeout_s),
                 stopping,
             )
         finally:
             stopping.set()
-            sweeping.join()
+            for thread in threads:
+                thread.join()
 
 
 def _queue(settings: GatewaySettings) -> Queue:

@@ -6,7 +6,7 @@ and spools larger ones to a second place on disk.
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -31,11 +31,11 @@ _WRITERS = CapacityLimiter(2)
 class Upload:
     """The parser's callbacks, and what they have gathered."""
 
-    def __init__(self, folder: Path, *, fingerprinted: bool) -> None:
+    def __init__(self, folder: Path, fields: Sequence[str], *, fingerprinted: bool = False) -> None:
         self.names: list[str] = []
         self.fields: dict[str, bytes] = {}
         self.is_whole = False
-        self._folder = folder
+        self._folder, self._known = folder, fields
         self._digest = hashlib.sha256() if fingerprinted else None
         self._header_name = self._header_value = self._disposition = b""
         self._file: BinaryIO | None = None
@@ -67,8 +67,9 @@ class Upload:
         self._field = options.get(b"name", b"")[:MAX_TEXT_BYTES].decode(errors="replace")
         if self._field == "file":
             self._begin_file(options.get(b"filename"))
-        elif self._field not in FIELDS:
-            raise Refused(f"The form has a field '{self._field}'; use file, model and series.")
+        elif self._field not in self._known:
+            known = f"{', '.join(['file', *self._known[:-1]])} and {self._known[-1]}"
+            raise Refused(f"The form has a field '{self._field}'; use {known}.")
         elif self._field in self.fields:
             raise Refused(f"The form has more than one '{self._field}'.")
         else:
@@ -112,7 +113,7 @@ async def receive(
     """`check_size(total, unwritten)` may refuse a body that is outgrowing its room."""
     kind, options = parse_options_header(request.headers.get("content-type"))
     if kind.lower() != b"multipart/form-data":
-        message = "Send the scan as multipart/form-data; with curl, -F file=@scan.nii.gz."
+        message = "Send the file as multipart/form-data; with curl, -F file=@scan.nii.gz."
         raise ApiError(415, "not_multipart", message)
     callbacks = {name: getattr(upload, name) for name in dir(upload) if name.startswith("on_")}
     try:
@@ -139,9 +140,7 @@ async def receive_whole(request: Request, max_bytes: int, timeout_s: float) -> b
         async for batch in _batches(request, timeout_s):
             body += batch
             if len(body) > max_bytes:
-                message = (
-                    f"The body may be {max_bytes >> 20} MiB at most; list fewer files at once."
-                )
+                message = f"The body may be {max_bytes:,} bytes at most; send less at once."
                 raise ApiError(413, "too_large", message)
     except ClientDisconnect:
         raise ApiError(400, "broken_upload", "The body is cut short.") from None

@@ -1,7 +1,6 @@
 """Commands that print JSON about one scan: `inspect` and `measure`."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -64,19 +63,16 @@ def measure(
     """Print as JSON the report for an existing or corrected mask."""
     from model.cases.names import structure_names
     from model.folder import find_model
-    from model.labels import LabelMapping, LabelScheme
     from model.model_input import load_scan
     from model.report.measure import measure as measure_mask
-    from model.scans.labels import read_labels
+    from model.results.corrected import read_drawn
     from model.suitability import check_values
 
     folder = find_model(model, models_dir)
     read = load_scan(scan, folder.card, series)
     check_values(read, folder.card)
-    scheme = LabelScheme.parse(labels) if labels else LabelScheme(folder.card.labels)
     structures = dict(zip(structure_names(mask), mask, strict=True))
     if len(structures) < len(mask):
         raise Refused("Several masks must each be named after their structure.")
-    drawn = read_labels(structures if len(mask) > 1 else mask[0], read, scheme)
-    voxels = LabelMapping.between(scheme, folder.card.labels).apply(drawn.voxels)
-    print(measure_mask(replace(drawn, voxels=voxels), read, folder).model_dump_json(indent=2))
+    drawn = read_drawn(structures if len(mask) > 1 else mask[0], read, folder.card.labels, labels)
+    print(measure_mask(drawn, read, folder).model_dump_json(indent=2))

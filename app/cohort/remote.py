@@ -50,7 +50,9 @@ class Remote:
             raise Stopped(f"The service's weights for '{self.model.name}' changed during the run.")
         folder.mkdir()
         for link, name in SAVED_FILES.items():
-            (folder / name).write_bytes(call("GET", f"/jobs/{job['id']}/{link}").content)
+            # The model's own, although an earlier run's job may have been corrected since.
+            file = call("GET", f"/jobs/{job['id']}/{link}", params={"revision": 0})
+            (folder / name).write_bytes(file.content)
 
     def _submission(self, case: Case, progress: Progress) -> dict[str, Any]:
         """The same files, series and weights give the same key, and so never a second job."""

@@ -16,7 +16,7 @@ _SCHEMA = (
 
 def write_centrelines(report: Report, path: Path) -> None:
     assert report.carotid
-    note = f"{report.model.file_note}, carotid definitions {report.carotid.definitions}"
+    note = f"{report.file_note}, carotid definitions {report.carotid.definitions}"
     curves = [_curve(name, side, note) for name, side in report.carotid.sides.items()]
     path.write_text(json.dumps({"@schema": _SCHEMA, "markups": curves}), encoding="utf-8")
 

@@ -10,19 +10,11 @@ from numpy.typing import NDArray
 from model.card import CAROTID_LABELS
 from model.errors import Refused
 from model.folder import ModelFolder
-from model.report.schema import ModelSummary, Report
+from model.report.schema import FINE_TUNED_WARNING, SYNTHETIC_WARNING, ModelSummary, Report
 from model.scans.scan import Scan
 from model.scans.volume import Volume
 from model.suitability import check_modality, unlike_training
 
-SYNTHETIC_WARNING = (
-    "This model learnt from synthetic scans alone and has not been validated on patients; check "
-    "its mask before you use any figure."
-)
-FINE_TUNED_WARNING = (
-    "This model learnt from synthetic scans, or was fine-tuned from one that did, and has not been"
-    " validated on patients; check its mask before you use any figure."
-)
 EMPTY_WARNING = "The mask is empty: nothing was segmented."
 
 

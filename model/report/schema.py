@@ -6,11 +6,21 @@ from pydantic import BaseModel, Field
 
 from model.card import NamedValues, Regions, groups_of
 from model.report.carotid.schema import CarotidReport
+from model.report.correction import Correction
 
 MASK_FILE = "mask.nii.gz"
 UNCERTAINTY_FILE = "uncertainty.nii.gz"
 REPORT_FILE = "report.json"
 SAVED_FILES = {"mask": MASK_FILE, "report": REPORT_FILE, "uncertainty": UNCERTAINTY_FILE}
+
+SYNTHETIC_WARNING = (
+    "This model learnt from synthetic scans alone and has not been validated on patients; check "
+    "its mask before you use any figure."
+)
+FINE_TUNED_WARNING = (
+    "This model learnt from synthetic scans, or was fine-tuned from one that did, and has not been"
+    " validated on patients; check its mask before you use any figure."
+)
 
 
 class ModelSummary(BaseModel):
@@ -49,3 +59,13 @@ class Report(BaseModel):
     warnings: list[str] = []
     seconds: dict[str, float] = {}  # by stage
     carotid: CarotidReport | None = None
+    correction: Correction | None = Field(None, exclude_if=lambda correction: correction is None)
+
+    @property
+    def is_mask_edited(self) -> bool:
+        return bool(self.correction and self.correction.mask_edited)
+
+    @property
+    def file_note(self) -> str:
+        """The model's, which leaves just room for this."""
+        return self.model.file_note + (", corrected" if self.correction else "")

@@ -25,7 +25,7 @@ def write_surfaces(report: Report, mask: Volume, scan: Volume, path: Path) -> No
     assert report.carotid
     parts = voxels_by_side(report.carotid, mask, scan)
     # 3D Slicer reads the coordinate system from the header, which has room for 80 bytes.
-    header = f"SPACE=LPS {report.model.file_note}".encode()[:80].ljust(80)
+    header = f"SPACE=LPS {report.file_note}".encode()[:80].ljust(80)
     mark = "synthetic_" if report.model.synthetic else ""
     with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for side in report.carotid.sides:

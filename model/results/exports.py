@@ -77,7 +77,7 @@ def _export(
 def _report_html(result: "SavedResult", path: Path) -> None:
     from model.report.html.render import render_report
 
-    page = render_report(result.report, result.scan.volume, result.mask)
+    page = render_report(result.report, result.scan.volume, result.mask, result.subject)
     path.write_text(page, encoding="utf-8")
 
 
@@ -85,15 +85,16 @@ def _report_html(result: "SavedResult", path: Path) -> None:
 def _seg_nrrd(result: "SavedResult", path: Path) -> None:
     from model.scans.write import write_seg_nrrd
 
-    model = result.report.model
-    write_seg_nrrd(result.mask, model.labels, path, description=model.file_note)
+    report = result.report
+    write_seg_nrrd(result.mask, report.model.labels, path, description=report.file_note)
 
 
 @_export("dicom_seg", "seg.dcm", "application/dicom", needs="dicom")
 def _dicom_seg(result: "SavedResult", path: Path) -> None:
     from model.report.dicom.seg import make_seg
 
-    seg = make_seg(result.report, result.scan, result.mask, edited=bool(result.edited_mask))
+    edited = bool(result.edited_mask) or result.report.is_mask_edited
+    seg = make_seg(result.report, result.scan, result.mask, edited=edited)
     seg.save_as(path, enforce_file_format=True)
 
 
@@ -144,7 +145,7 @@ def _preview_mask(result: "SavedResult", path: Path) -> None:
     from model.scans.write import write_nifti
 
     reduced = preview.preview_mask(result.mask, preview.preview_grid(result.mask))
-    write_nifti(reduced, path, description=result.report.model.file_note)
+    write_nifti(reduced, path, description=result.report.file_note)
 
 
 @_export("preview_uncertainty", "preview_uncertainty.nii.gz", "application/gzip")
@@ -153,4 +154,4 @@ def _preview_uncertainty(result: "SavedResult", path: Path) -> None:
     from model.scans.write import write_nifti
 
     reduced = preview.preview_uncertainty(result.uncertainty, preview.preview_grid(result.mask))
-    write_nifti(reduced, path, description=result.report.model.file_note)
+    write_nifti(reduced, path, description=result.report.file_note)

@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from model.atomic import replacing
 from model.errors import Refused
 from model.report.schema import MASK_FILE, REPORT_FILE, UNCERTAINTY_FILE, Report
+from model.results.saved import write_report
 from model.scans.parallel import for_each
 from model.scans.scan import Scan
 from model.scans.volume import Volume
@@ -56,8 +56,7 @@ class Result:
 
         for_each(write, volumes)
         self.report.seconds["write"] = round(time.perf_counter() - started, 3)
-        with replacing(folder / REPORT_FILE) as draft:
-            draft.write_text(self.report.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        write_report(self.report, folder)
 
     def _image(self, volume: Volume) -> "sitk.Image":
         from model.scans.itk import to_image

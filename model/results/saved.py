@@ -1,10 +1,11 @@
 """A result that was saved to a folder, reopened part by part as each is needed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from model.atomic import replacing
 from model.report.schema import MASK_FILE, REPORT_FILE, UNCERTAINTY_FILE, Report
 from model.scans.labels import read_labels, read_voxels
 from model.scans.read import read_scan
@@ -22,6 +23,14 @@ class SavedResult:
     sources: Sequence[Path | ScanFile]
     series: str | None
     edited_mask: str | None = None  # the file in `folder` to use in place of the model's mask
+    subject: str = ""  # how the printed report names the scan
+
+    def in_folder(self, folder: Path) -> "SavedResult":
+        """Another result of the same scan, which is not read twice."""
+        other = replace(self, folder=folder)
+        if "scan" in vars(self):
+            other.scan = self.scan
+        return other
 
     @cached_property
     def report(self) -> Report:
@@ -53,3 +62,8 @@ class SavedResult:
 def read_report(path: Path) -> Report:
     with refusing_invalid(path):
         return Report.model_validate_json(path.read_bytes())
+
+
+def write_report(report: Report, folder: Path) -> None:
+    with replacing(folder / REPORT_FILE) as draft:
+        draft.write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")

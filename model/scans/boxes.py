@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from model.scans.volume import Volume
+
 Box = tuple[slice, ...]
 
 
@@ -21,6 +23,14 @@ def box_around(masks: Sequence[NDArray[Any]], margins: Sequence[int] = (0, 0, 0)
             return None
         box += (slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, size)),)
     return box
+
+
+def block_of(volume: Volume, box_xyz: Sequence[int]) -> Volume:
+    """`box_xyz` is the first voxel's index and then the number of voxels along each axis."""
+    x, y, z, width, height, depth = box_xyz
+    affine = volume.affine.copy()
+    affine[:, 3] = affine @ [x, y, z, 1]
+    return Volume(volume.voxels[z : z + depth, y : y + height, x : x + width], affine)
 
 
 def labelled_voxels(mask: NDArray[Any]) -> NDArray[np.intp]:

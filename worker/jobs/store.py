@@ -1,6 +1,7 @@
 """The data folder. A job's own folder is the only source of truth about it.
 
-jobs/ID/   job.json, lock, input/, heartbeat-N while it runs, result/ once it has succeeded
+jobs/ID/   job.json, lock, input/, heartbeat-N while it runs, result/ once it has succeeded,
+           and review.json and revisions/N/ once a reader has seen to it
 index/     ids by status
 keys/      a link from each Idempotency-Key to its job
 scratch/   one workspace for each live process
@@ -24,9 +25,11 @@ from model.report.schema import REPORT_FILE, Report
 from worker.jobs.disk import LOCK_FILE, flush, locked
 from worker.jobs.index import Index
 from worker.jobs.record import ID_PATTERN, Job, Status
+from worker.jobs.review import Review, ReviewConflict
 from worker.jobs.workspace import Workspace
 
 RECORD_FILE = "job.json"
+REVIEW_FILE = "review.json"
 INPUT_DIR = "input"
 NAMES_FILE = "names.json"
 
@@ -92,11 +95,39 @@ class JobStore:
         for number, path in enumerate(files):
             input_path(draft, number).hardlink_to(path)
 
-    def result_dir(self, job_id: str) -> Path:
-        return self.jobs / job_id / "result"
+    def result_dir(self, job_id: str, revision: int = 0) -> Path:
+        """Revision 0 is the model's own. Only exports are ever added to such a folder."""
+        return self.jobs / job_id / (f"revisions/{revision}" if revision else "result")
 
-    def report(self, job_id: str) -> Report:
-        return _load(Report, self.result_dir(job_id) / REPORT_FILE, job_id)
+    def report(self, job_id: str, revision: int = 0) -> Report:
+        return _load(Report, self.result_dir(job_id, revision) / REPORT_FILE, job_id)
+
+    def review(self, job_id: str) -> Review:
+        path = self.jobs / job_id / REVIEW_FILE
+        return _load(Review, path, job_id) if path.exists() else Review()
+
+    def save_review(self, job_id: str, review: Review, draft: Path | None = None) -> None:
+        """Only over the version that it follows. A `draft` becomes its new revision's folder."""
+        folder = self.jobs / job_id
+        if draft:
+            flush(*draft.iterdir(), draft)
+        try:
+            with locked(folder):
+                if self.review(job_id).version != review.version - 1:
+                    raise ReviewConflict
+                if draft:
+                    target = self.result_dir(job_id, review.revision)
+                    target.parent.mkdir(mode=0o700, exist_ok=True)
+                    shutil.rmtree(target, ignore_errors=True)  # of a save that was cut short
+                    draft.rename(target)
+                    flush(target.parent, folder)
+                with replacing(folder / REVIEW_FILE) as record:
+                    record.write_text(review.model_dump_json(), encoding="utf-8")
+                    flush(record)
+                flush(folder)
+        except FileNotFoundError:
+            raise NoSuchJob(job_id) from None
+        log.info("reviewed", job=job_id, revision=review.revision, status=review.status)
 
     def heartbeat(self, job: Job) -> Path:
         return self.jobs / job.id / f"heartbeat-{job.attempts}"

@@ -8,12 +8,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
-from fastapi.exceptions import RequestValidationError
-from pydantic import Base64Bytes, BaseModel, Field, ValidationError
+from pydantic import Base64Bytes, BaseModel, Field
 
+from app.api.bodies import json_body, receive_json
 from app.api.errors import documented
 from app.api.gateway import TheGateway
-from app.api.upload import MAX_TEXT_BYTES, receive_whole
+from app.api.upload import MAX_TEXT_BYTES
 from model.cases.names import CLUTTER, is_hidden
 from worker.catalogue import named_model
 
@@ -51,29 +51,18 @@ class Grouping(BaseModel):
     cases: list[CaseView] = Field(description="Empty while there are `needs`.")
 
 
-def _body_schema() -> dict[str, Any]:
-    schema = Listing.model_json_schema()
-    schema["properties"]["files"]["items"] = schema.pop("$defs")["ListedFile"]
-    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
-
-
 @router.post(
     "/cases",
     summary="Group files into scans",
     responses=documented(400, 408, 413),
-    openapi_extra=_body_schema(),
+    openapi_extra=json_body(Listing),
 )
 async def group_cases(request: Request, gateway: TheGateway) -> Grouping:
     """Groups them as `bisegmamba segment` groups a folder. Masks and clutter are left out."""
     settings = gateway.settings
-    body = await receive_whole(request, MAX_BODY_BYTES, settings.upload_timeout_s)
+    listing = await receive_json(request, Listing, MAX_BODY_BYTES, settings.upload_timeout_s)
 
     def answer() -> Grouping:
-        try:
-            listing = Listing.model_validate_json(body)
-        except ValidationError as error:
-            problems = [problem | {"loc": ("body", *problem["loc"])} for problem in error.errors()]
-            raise RequestValidationError(problems) from None
         model = named_model(settings.model_for(listing.model), settings.models_dir)
         return _group(listing.files, model.card.channel_names)
 

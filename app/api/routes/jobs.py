@@ -2,27 +2,37 @@
 
 import asyncio
 import time
-from bisect import bisect_left
 from itertools import islice
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
 
 from app.api.errors import ApiError, documented
 from app.api.gateway import JobId, TheGateway
+from app.api.listing import Selection, Sort
 from app.api.views import JobPage, JobView, view, views_of
+from model.errors import Refused
 from model.report.table import report_row
-from model.tables import to_csv
+from model.tables import Row, to_csv
 from worker.jobs import states
 from worker.jobs.record import ID_PATTERN, Status
-from worker.jobs.store import JobStore
 
 LONGEST_WAIT_S = 600
 
 router = APIRouter(tags=["jobs"])
 
-StatusFilter = Annotated[Status | None, Query(description="Only jobs with this status.")]
+
+class PageQuery(Selection):
+    sort: Sort = "newest"
+    limit: int = Field(50, ge=1, le=1000)
+    offset: int = Field(0, ge=0, description="How many jobs to skip.")
+    cursor: str | None = Field(None, pattern=ID_PATTERN, description="A page's `next`.")
+
+
+class TableQuery(Selection):
+    sort: Sort = "oldest"
 
 
 class CsvResponse(Response):
@@ -30,21 +40,18 @@ class CsvResponse(Response):
 
 
 @router.get("/jobs", summary="List jobs")
-def list_jobs(
-    gateway: TheGateway,
-    status: StatusFilter = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
-    cursor: Annotated[str | None, Query(pattern=ID_PATTERN, description="A page's `next`.")] = None,
-) -> JobPage:
-    ids = _ids(gateway.store, status)
-    older = ids[: bisect_left(ids, cursor)] if cursor else ids
-    jobs = list(islice(views_of(gateway.store, reversed(older), status), limit + 1))
-    return JobPage(jobs=jobs[:limit], next=jobs[limit - 1].id if len(jobs) > limit else None)
+def list_jobs(gateway: TheGateway, query: Annotated[PageQuery, Query()]) -> JobPage:
+    ids, limit = gateway.listing.select(query, query.sort), query.limit
+    rest = (_after(query.cursor, ids, query.sort) if query.cursor else ids)[query.offset :]
+    jobs = list(islice(views_of(gateway.store, rest, query.status), limit + 1))
+    last = jobs[limit - 1].id if len(jobs) > limit else None
+    return JobPage(jobs=jobs[:limit], total=len(ids), next=last)
 
 
 @router.get("/jobs.csv", summary="Tabulate jobs", response_class=CsvResponse)
-def tabulate_jobs(gateway: TheGateway, status: StatusFilter = None) -> Response:
-    """One row for each job, oldest first, with its measurements or its error."""
+def tabulate_jobs(gateway: TheGateway, query: Annotated[TableQuery, Query()]) -> Response:
+    """One row for each job, with the current revision's measurements or the job's error."""
+    ids = gateway.listing.select(query, query.sort)
     rows = [
         {
             "job": job.id,
@@ -55,7 +62,8 @@ def tabulate_jobs(gateway: TheGateway, status: StatusFilter = None) -> Response:
             "model": job.model,
         }
         | (report_row(job.result) if job.result else {})
-        for job in views_of(gateway.store, _ids(gateway.store, status), status)
+        | _review_row(job)
+        for job in views_of(gateway.store, ids, query.status)
     ]
     headers = {"Content-Disposition": 'attachment; filename="jobs.csv"'}
     return CsvResponse(to_csv(rows), headers=headers)
@@ -97,8 +105,27 @@ def erase_job(gateway: TheGateway, job_id: JobId) -> None:
     """Stops the job if it runs, and erases its upload, record and results."""
     gateway.metrics.count(job_id)
     gateway.store.erase(job_id, gateway.workspace)
-    gateway.exporter.abandon(job_id)
+    gateway.processes.abandon(job_id)
 
 
-def _ids(store: JobStore, status: Status | None) -> list[str]:
-    return store.index.ids(status) if status else store.ids()
+def _review_row(job: JobView) -> Row:
+    if not (review := job.review):
+        return {}
+    changed_at = review.history[-1].time.isoformat(timespec="seconds") if review.history else None
+    return {
+        "edited": review.revision > 0,
+        "revision": review.revision,
+        "review_status": review.status,
+        "reader": review.reader,
+        "reviewed_at": changed_at,
+        "review_note": review.note,
+        "attention": " | ".join(job.attention),
+    }
+
+
+def _after(cursor: str, ids: list[str], sort: Sort) -> list[str]:
+    if sort in ("newest", "oldest"):  # an id gives its own place, whatever became of its job
+        return [each for each in ids if (each < cursor if sort == "newest" else each > cursor)]
+    if cursor not in ids:
+        raise Refused("The cursor's job has left this list; go on with `offset` instead.")
+    return ids[ids.index(cursor) + 1 :]

@@ -4,14 +4,15 @@ import hashlib
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from app.api.bodies import form_body
 from app.api.errors import ApiError, documented
 from app.api.gateway import Gateway, JobId, TheGateway
-from app.api.upload import MAX_TEXT_BYTES, Upload, receive, receive_choices
+from app.api.upload import FIELDS, MAX_TEXT_BYTES, Upload, receive, receive_choices
 from app.api.views import JobView, view
 from app.submit import Choices, KeyConflict
 from worker.jobs.record import Job
@@ -45,18 +46,12 @@ _FILES = {
 }
 
 
-def _form(*required: str, **fields: Any) -> dict[str, Any]:
-    schema = {"type": "object", "properties": fields, "required": list(required)}
-    content = {"multipart/form-data": {"schema": schema}}
-    return {"requestBody": {"required": bool(required), "content": content}}
-
-
 @router.post(
     "/segment",
     status_code=202,
     summary="Segment a scan",
     responses=documented(400, 408, 409, 413, 415, 429, 507),
-    openapi_extra=_form("file", file=_FILES, **_CHOICES),
+    openapi_extra=form_body("file", file=_FILES, **_CHOICES),
 )
 async def segment(
     request: Request,
@@ -74,7 +69,7 @@ async def segment(
     admission.check_size(declared_bytes, declared_bytes)
     with nullcontext() if is_repeat else admission.place_in_queue():
         async with gateway.draft() as draft:
-            upload = Upload(draft, fingerprinted=key is not None)
+            upload = Upload(draft, FIELDS, fingerprinted=key is not None)
             await receive(request, upload, admission.check_size, gateway.settings.upload_timeout_s)
             model, series = upload.text("model") or model, upload.text("series") or series
             choices = Choices(model, series, key, upload.fingerprint(model, series))
@@ -87,7 +82,7 @@ async def segment(
     status_code=202,
     summary="Segment a job's upload again",
     responses=documented(400, 404, 415, 429, 507),
-    openapi_extra=_form(**_CHOICES),
+    openapi_extra=form_body(**_CHOICES),
 )
 async def retry(
     request: Request,

@@ -13,6 +13,7 @@ from model.report.dicom.segments import (
     SIDES,
     Segment,
     product_version,
+    reader_name,
     segments_of,
     short_text,
     title,
@@ -34,7 +35,10 @@ def make_seg(report: Report, scan: Scan, mask: Volume, *, edited: bool) -> Datas
     numbers = _segment_numbers(report, segments, mask, scan.volume)
     frames = onto_source_slices(Volume(numbers, scan.volume.affine), scan.dicom)
     images = stand_ins(scan.dicom)
-    facts = (images[0].SeriesInstanceUID, report.model, product_version(), zlib.crc32(frames.data))
+    facts: tuple[object, ...] = (
+        *(images[0].SeriesInstanceUID, report.model, product_version(), zlib.crc32(frames.data)),
+        *([report.correction.model_dump_json()] if report.correction else []),
+    )
     used = len(frames) if frames.any() else 1  # or every empty frame would be written
     seg = hd.seg.Segmentation(
         images[:used],
@@ -51,6 +55,7 @@ def make_seg(report: Report, scan: Scan, mask: Volume, *, edited: bool) -> Datas
         device_serial_number=report.model.sha256,
         content_label="SYNTHETIC" if report.model.synthetic else "SEGMENTATION",
         content_description=title(report),
+        content_creator_name=reader_name(report),
         series_description=title(report),
     )
     attach(seg, images, scan.dicom)

@@ -1,5 +1,6 @@
 """Which segments a mask becomes, and their codes. The SEG and the SR agree through this."""
 
+import re
 from dataclasses import dataclass
 from importlib.metadata import version
 
@@ -62,9 +63,16 @@ def product_version() -> str:
 def title(report: Report) -> str:
     """What an archive lists the series as."""
     mark = "SYNTHETIC MODEL" if report.model.synthetic else "Research only"
-    return short_text(f"{mark}: {PRODUCT} {report.model.name}")
+    corrected = f", corrected ({report.correction.revision})" if report.correction else ""
+    return short_text(f"{mark}{corrected}: {PRODUCT} {report.model.name}")
 
 
-def short_text(text: str) -> str:
+def reader_name(report: Report) -> str | None:
+    """As a DICOM person name of one component, since nobody knows which part is the family's."""
+    reader = report.correction and report.correction.reader
+    return f"{short_text(re.sub('[=^]', ' ', reader), 63)}^" if reader else None
+
+
+def short_text(text: str, most_bytes: int = 64) -> str:
     """As a DICOM long string, which is 64 bytes of one line without backslashes."""
-    return " ".join(text.replace("\\", "/").split()).encode()[:64].decode(errors="ignore")
+    return " ".join(text.replace("\\", "/").split()).encode()[:most_bytes].decode(errors="ignore")

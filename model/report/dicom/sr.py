@@ -14,6 +14,7 @@ from model.report.dicom.segments import (
     SIDES,
     Segment,
     product_version,
+    reader_name,
     segments_of,
     title,
 )
@@ -57,14 +58,16 @@ def make_sr(report: Report, scan: Scan, seg_file: Path) -> Dataset:
     )
     content = hd.sr.MeasurementReport(
         hd.sr.ObservationContext(
-            observer_device_context=hd.sr.ObserverContext(codes.DCM.Device, device)
+            observer_person_context=_person(report),
+            observer_device_context=hd.sr.ObserverContext(codes.DCM.Device, device),
         ),
         codes.LN.CTUnspecifiedBodyRegion if scan.modality == "CT" else codes.SCT.ImagingProcedure,
         [_group(segment, report, seg, images[0]) for segment in segments_of(report)],
     )
-    if report.warnings:
+    corrected = [report.correction.sentence] if report.correction else []
+    if remarks := corrected + report.warnings:
         notes = hd.sr.ContainerContentItem(EVALUATIONS, relationship_type="CONTAINS")
-        notes.ContentSequence = hd.sr.ContentSequence(list(map(_comment, report.warnings)))
+        notes.ContentSequence = hd.sr.ContentSequence(list(map(_comment, remarks)))
         content[0].ContentSequence.append(notes)
     sr = hd.sr.Comprehensive3DSR(
         [*images, seg],
@@ -80,6 +83,14 @@ def make_sr(report: Report, scan: Scan, seg_file: Path) -> Dataset:
     )
     attach(sr, images, scan.dicom)
     return sr
+
+
+def _person(report: Report) -> hd.sr.ObserverContext | None:
+    """The reader who corrected it observes beside the model."""
+    if name := reader_name(report):
+        person = hd.sr.PersonObserverIdentifyingAttributes(name)
+        return hd.sr.ObserverContext(codes.DCM.Person, person)
+    return None
 
 
 def _group(

@@ -10,6 +10,7 @@ from model.report.schema import Report
 from model.scans.colours import label_colour
 from model.scans.volume import Volume
 
+_FOOTER_LETTERS = 200
 _TEMPLATES = Environment(
     loader=PackageLoader("model.report.html"),
     autoescape=True,
@@ -19,7 +20,8 @@ _TEMPLATES = Environment(
 )
 
 
-def render_report(report: Report, scan: Volume, mask: Volume) -> str:
+def render_report(report: Report, scan: Volume, mask: Volume, subject: str = "") -> str:
+    """`subject` names the scan on every page."""
     sides = {}
     if carotid := report.carotid:
         # The patient's right comes first, as it does in the pictures.
@@ -30,6 +32,8 @@ def render_report(report: Report, scan: Volume, mask: Volume) -> str:
     narrowest_mm = [at for side in found.values() if (at := side.min_lumen_position_lps_mm)]
     return _TEMPLATES.get_template("report.html").render(
         report=report,
+        subject=subject,
+        subject_css="".join(f"\\{ord(letter):06x}" for letter in subject[-_FOOTER_LETTERS:]),
         sides=sides,
         groups=_groups(list(found.values())),
         sections={name: sections_of(side, scan) for name, side in found.items()},

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.api.exporter import PRELOAD
+from app.api.job_processes import PRELOAD
 from tests.app.api.conftest import KEY
 from tests.app.inputs import small_scan
 from tests.app.service import COMMAND, eventually, running_service

@@ -15,7 +15,7 @@ import numpy as np
 import pydicom
 import pytest
 
-from app.api.exporter import PRELOAD
+from app.api.job_processes import PRELOAD
 from model import Segmenter
 from tests.app.inputs import AFFINE, nifti, small_scan
 from tests.model.tiny import tiny_model
@@ -167,6 +167,6 @@ def test_the_gateway_never_imports_torch():
     subprocess.run([sys.executable, "-c", check], check=True)
 
 
-def test_every_module_that_the_exporter_preloads_exists():
+def test_every_module_that_job_processes_preload_exists():
     """The fork server passes over a wrong name without a word."""
     assert all(map(find_spec, PRELOAD))
