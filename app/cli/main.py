@@ -6,6 +6,7 @@ import sys
 import typer
 
 from app.cli.evaluate import evaluate
+from app.cli.export import export
 from app.cli.models import import_checkpoint, models
 from app.cli.phantom import phantom
 from app.cli.scans import inspect, measure
@@ -23,7 +24,7 @@ cli = typer.Typer(
     rich_markup_mode=None,  # plain help starts in half the time
     pretty_exceptions_enable=False,
 )
-for command in (segment, inspect, measure, serve, worker, models, evaluate, phantom):
+for command in (segment, inspect, measure, serve, worker, models, evaluate, export, phantom):
     cli.command()(command)
 cli.command("import")(import_checkpoint)
 cli.command(context_settings=PASS_FLAGS_ON, add_help_option=False)(train)

@@ -13,4 +13,5 @@ Series = Annotated[
     str | None,
     Option(help="Which DICOM series: its number, its UID or a part of its description."),
 ]
+ApiKey = Annotated[str | None, Option(envvar="BISEGMAMBA_API_KEY", help="The service's key.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from typer import Argument, Option
 
-from app.cli.options import ModelsDir, Series
+from app.cli.options import ApiKey, ModelsDir, Series
 from model.errors import Refused
 from model.kernels import ScanBackend
 
@@ -57,9 +57,7 @@ def segment(
     server: Annotated[
         str | None, Option(metavar="URL", help="Send the scans to this running service.")
     ] = None,
-    api_key: Annotated[
-        str | None, Option(envvar="BISEGMAMBA_API_KEY", help="The service's key.")
-    ] = None,
+    api_key: ApiKey = None,
 ) -> None:
     """Segment and measure a scan or a cohort. A rerun skips what is done."""
     from app.cli.watch import run_and_show

@@ -7,12 +7,13 @@ from rich.progress import TaskID
 
 from app.cohort.driver import Cohort
 from app.cohort.faults import printable
-from app.cohort.record import Outcome, holds_results
+from app.cohort.record import Outcome
 from model.cases.case import Case
 from model.cases.find import find_cases
 from model.console import bars
 from model.errors import Refused, listed
 from model.report.table import TABLE_FILE
+from model.results.record import holds_results
 
 
 def run_and_show(cohort: Cohort, paths: list[Path], series: str | None) -> None:

@@ -9,10 +9,11 @@ from operator import eq
 from pathlib import Path
 
 from app.cohort.contents import Contents
-from app.cohort.record import FAILURES_FILE, Record
+from app.cohort.record import FAILURES_FILE
 from model.cases.case import Case
 from model.errors import Refused
 from model.report.table import TABLE_FILE
+from model.results.record import Record
 
 
 def assign_folders(

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from app.cohort.record import Record
 from model.cases.case import Case, kind_of
 from model.cases.names import SCAN_SUFFIX
+from model.results.edits import file_sha256
+from model.results.record import Record
 from model.scans.scan import ScanFile
 
 
@@ -58,11 +59,6 @@ def _is_image(file: Path) -> bool:
 @lru_cache(16)
 def _hashes(files: tuple[ScanFile, ...], _stamp: str) -> tuple[str, ...]:
     return tuple(file_sha256(file.path) for file in files)
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def text_sha256(values: list[object]) -> str:

@@ -16,12 +16,10 @@ from app.cohort.assign import assign_folders
 from app.cohort.backend import Backend
 from app.cohort.contents import Contents
 from app.cohort.faults import Stopped, describe_os_error
-from app.cohort.folder import accept_resaved, edited_mask, is_whole, other_input, publish, reopen
+from app.cohort.folder import accept_resaved, is_whole, other_input, publish, reopen
 from app.cohort.record import (
     Outcome,
-    Record,
     load_failures,
-    load_records,
     not_retried,
     save_failures,
 )
@@ -29,6 +27,8 @@ from app.cohort.table import write_table
 from model.cases.case import Case
 from model.errors import Refused
 from model.report.schema import REPORT_FILE
+from model.results.edits import edited_mask
+from model.results.record import Record, load_records
 from model.results.saved import read_report
 
 _DRAFT = ".bisegmamba-draft-"

@@ -1,16 +1,26 @@
 """One case's result folder over many runs: what is done, what was edited, what may be replaced."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
 
-from app.cohort.contents import Contents, file_sha256
-from app.cohort.record import Outcome, Record
+from app.cohort.contents import Contents
+from app.cohort.faults import printable
+from app.cohort.record import Outcome
 from model.errors import Refused
 from model.report.carotid.schema import DEFINITIONS
+from model.report.correction import Correction
 from model.report.schema import MASK_FILE, REPORT_FILE
 from model.results import revisions
+from model.results.edits import (
+    SEG_NRRD_FILE,
+    changed_masks,
+    edited_mask,
+    file_sha256,
+    read_decision,
+)
 from model.results.exports import EXPORTS, available, write_export
-from model.results.revisions import SEG_NRRD_FILE
+from model.results.record import Record
 from model.results.saved import PREDICTED_MASK_FILE, SavedResult, read_report
 from model.scans.scan import Scan
 
@@ -22,17 +32,9 @@ _NOT_MEASURED_AGAIN = (
 )
 
 
-def edited_mask(folder: Path, record: Record) -> str | None:
-    """The mask file, if any, that is no longer as it was written."""
-    edited = list(_changed_masks(folder, record))
-    if len(edited) > 1:
-        raise Refused(f"Both {' and '.join(edited)} in {folder} were edited; move one away.")
-    return edited[0] if edited else None
-
-
 def accept_resaved(folder: Path, record: Record) -> Record:
     """A mask that was saved again with the same labels counts as the one that was written."""
-    changed = _changed_masks(folder, record) if (folder / REPORT_FILE).exists() else {}
+    changed = changed_masks(folder, record) if (folder / REPORT_FILE).exists() else {}
     for name, sha256 in changed.items():
         if sha256 != record.edit:
             report = read_report(folder / REPORT_FILE)
@@ -41,11 +43,6 @@ def accept_resaved(folder: Path, record: Record) -> Record:
                 record = record.replace(written=record.written | {name: sha256})
                 record.save(folder)
     return record
-
-
-def _changed_masks(folder: Path, record: Record) -> dict[str, str]:
-    now = {name: file_sha256(folder / name) for name in _ORIGINALS if (folder / name).exists()}
-    return {name: sha256 for name, sha256 in now.items() if sha256 != record.written.get(name)}
 
 
 def is_whole(folder: Path) -> bool:
@@ -94,14 +91,17 @@ def reopen(
     case, edited = record.case, edited_mask(folder, record)
     if edited != MASK_FILE and (folder / MASK_FILE).exists():
         revisions.keep_prediction(folder)
-    result = SavedResult(folder, case.sources, case.series, edited)
+    decision = read_decision(folder)
+    subject = f"{printable(case.id)}, reported on {datetime.now().astimezone():%Y-%m-%d}"
+    result = SavedResult(folder, case.sources, case.series, edited, subject)
     if scan:
         result.scan = scan
     wanted = set(exports)
     edit = file_sha256(folder / edited) if edited else None
     if edit != record.edit:
-        wanted |= revisions.revise(result)
-        record = record.replace(edit=edit)
+        record = record.replace(edit=edit, revisions=record.revisions + bool(edit))
+        correction = Correction(revision=record.revisions, reader=decision.reader, mask_edited=True)
+        wanted |= revisions.revise(result, correction if edit else None)
         record.save(folder)
     if (earlier := revisions.earlier_definitions(result.report)) is not None:
         if _still_has_scan(folder, record):
@@ -114,7 +114,7 @@ def reopen(
             if file.name == SEG_NRRD_FILE:
                 record = record.replace(written=record.written | {file.name: file_sha256(file)})
                 record.save(folder)
-    return Outcome(case, folder, result.report, edited=bool(edited))
+    return Outcome(case, folder, result.report, edited=bool(edited), decision=decision)
 
 
 def _still_has_scan(folder: Path, record: Record) -> bool:

@@ -6,11 +6,12 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from app.cohort.contents import file_sha256
-from app.cohort.record import Outcome, Stored
+from app.cohort.record import Outcome
 from model.atomic import replacing
 from model.errors import Refused
 from model.report.table import TABLE_FILE, report_row
+from model.results.edits import file_sha256
+from model.results.record import Stored
 from model.tables import Row, to_csv
 
 _RECORD_FILE = ".volumes.json"
@@ -50,4 +51,10 @@ def _row(outcome: Outcome) -> Row:
     if outcome.report:
         row |= {"folder": outcome.folder.name, "edited": outcome.edited}
         row |= report_row(outcome.report)
+        decision = outcome.decision
+        row |= {
+            "review_status": decision.status or "open",
+            "reader": decision.reader,
+            "review_note": decision.note,
+        }
     return row

@@ -39,6 +39,11 @@ class ModelSummary(BaseModel):
     def groups(self) -> Regions:
         return groups_of(self.labels, self.regions)
 
+    def as_dataset(self) -> dict[str, object]:
+        """Its channels and labels, as dataset.json gives them."""
+        labels = {"background": 0} | {name: value for value, name in self.labels.items()}
+        return {"channel_names": dict(enumerate(self.channels)), "labels": labels}
+
     @property
     def file_note(self) -> str:
         """For a file's header; it fits the 79 characters of NIfTI's `descrip`."""

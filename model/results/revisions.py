@@ -12,15 +12,18 @@ import numpy as np
 from model.atomic import replacing
 from model.errors import Refused
 from model.report.carotid.schema import DEFINITIONS
+from model.report.correction import Correction
 from model.report.measure import remeasure
 from model.report.schema import MASK_FILE, REPORT_FILE, Report
+from model.results.corrected import report_on
+from model.results.edits import DECISION_FILE, SEG_NRRD_FILE
 from model.results.exports import EXPORTS
-from model.results.saved import PREDICTED_MASK_FILE, SavedResult, read_report
+from model.results.saved import PREDICTED_MASK_FILE, SavedResult, read_report, write_report
 from model.scans.labels import read_labels
 
 PREDICTED_REPORT_FILE = "report.predicted.json"
 EARLIER_REPORT_FILE = "report.definitions-{}.json"
-SEG_NRRD_FILE = EXPORTS["seg_nrrd"].filename
+EARLIER_DECISION_FILE = "review.earlier.json"
 
 
 def keep_prediction(folder: Path) -> None:
@@ -38,9 +41,9 @@ def same_labels(mask: Path, original: Path, report: Report) -> bool:
         return False
 
 
-def revise(result: SavedResult) -> set[str]:
+def revise(result: SavedResult, correction: Correction | None) -> set[str]:
     """Reports on `result.edited_mask` or, without one, goes back to the model's report."""
-    _report_again(result)
+    _report_again(result, correction)
     return _remove_exports(result.folder, keep=result.edited_mask)
 
 
@@ -57,7 +60,7 @@ def update_definitions(result: SavedResult) -> set[str]:
     _copy(folder / REPORT_FILE, folder / EARLIER_REPORT_FILE.format(earlier_definitions(before)))
     removed = _remove_exports(folder, keep=SEG_NRRD_FILE)
     if result.edited_mask:
-        _report_again(result)
+        _report_again(result, before.correction or Correction(revision=1, mask_edited=True))
     else:  # what only the network could say of its mask still holds
         kept = ("volume_ranges_ml", "uncertainty_score", "seconds")
         report = remeasure(before, mask, scan)
@@ -70,22 +73,22 @@ def clear(folder: Path) -> None:
     earlier = [file.name for file in folder.glob(EARLIER_REPORT_FILE.format("*"))]
     _remove(folder, [MASK_FILE, PREDICTED_MASK_FILE, PREDICTED_REPORT_FILE, *earlier])
     _remove_exports(folder, keep=None)
+    if (folder / DECISION_FILE).exists():  # it was made on another mask
+        (folder / DECISION_FILE).replace(folder / EARLIER_DECISION_FILE)
 
 
-def _report_again(result: SavedResult) -> None:
+def _report_again(result: SavedResult, correction: Correction | None) -> None:
     predicted = result.folder / PREDICTED_REPORT_FILE
     if not predicted.exists():
         _copy(result.folder / REPORT_FILE, predicted)
     report = read_report(predicted)
     if result.edited_mask:
-        report = remeasure(report, result.mask, result.scan)
-        report.warnings.append(f"These values are those of {result.edited_mask} as it was edited.")
-    _save_report(result, report)
+        report = report_on(result.mask, result.scan, report)
+    _save_report(result, report.model_copy(update={"correction": correction}))
 
 
 def _save_report(result: SavedResult, report: Report) -> None:
-    with replacing(result.folder / REPORT_FILE) as draft:
-        draft.write_text(report.model_dump_json(indent=2), encoding="utf-8")
+    write_report(report, result.folder)
     result.report = report
 
 

@@ -26,6 +26,7 @@ from model.scans.files.sources import walk
 from model.scans.labels import MaskFiles
 from model.train.dataset.description import Description, Listed
 from model.train.dataset.problem import Problem
+from model.train.dataset.results import labelled_results
 
 # How a folder of images ends, and the part that it gives its cases unless a split is given.
 _ENDINGS: dict[str, Split | None] = {"tr": None, "": None, "va": "val", "ts": "test"}
@@ -63,6 +64,8 @@ def find_labelled(
     if not root.is_dir():
         raise Refused(f"There is no dataset folder at {root}.")
     found = Labelled()
+    if results := list(labelled_results(root)):
+        return Labelled([case for case, _ in results], {case.id: mask for case, mask in results})
     _add_listed(found, root, description)
     listed = set(found.splits.values()) | ({None} if found.cases else set())
     folders = {path.name.casefold(): path for path in root.iterdir() if path.is_dir()}

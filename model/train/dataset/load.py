@@ -21,6 +21,7 @@ from model.train.dataset.description import Description, read_description
 from model.train.dataset.fingerprint import Fingerprint
 from model.train.dataset.layouts import Labelled, find_labelled
 from model.train.dataset.problem import Problem, report
+from model.train.dataset.results import describe_results
 from model.train.dataset.splitting import parts_in_parent, split_dataset
 from model.train.dataset.survey import Channels, survey
 from model.train.options import Options
@@ -45,7 +46,7 @@ class Dataset:
 
 def load_dataset(root: Path, options: Options, parent: ModelFolder | None = None) -> Dataset:
     """Says everything that is wrong with it before refusing it. `parent` is to be fine-tuned."""
-    description = read_description(root)
+    description = describe_results(root) or read_description(root)
     task, card = (
         TASKS[options.preset] if options.preset else Task(),
         parent.card if parent else None,
@@ -55,7 +56,7 @@ def load_dataset(root: Path, options: Options, parent: ModelFolder | None = None
     named = naming.given_channels(description, options)
     found = find_labelled(root, description, named, [*scheme.names.values(), *scheme.left_out])
     listed, by_file = _apply_lists(root, found, options.split)
-    cases = [replace(case, series=options.series) for case in found.cases]
+    cases = [replace(case, series=case.series or options.series) for case in found.cases]
 
     seen = [case for case in cases if found.splits.get(case.id) != "test"]
     channels = Channels(naming.channel_names(named, seen, task, card), given=bool(named))

@@ -7,6 +7,7 @@ import numpy as np
 
 from model.card import ModelCard, groups_of
 from model.errors import Refused, listed
+from model.results.edits import as_corrected, as_predicted
 from model.scans.volume import Volume
 from model.train.evaluate.conventions import RULES, Convention, Rules
 from model.train.evaluate.label_names import find_label_names
@@ -41,9 +42,12 @@ def evaluate_folders(
     labels, regions, rules = dict(named), naming.predicted.regions, RULES[convention]
 
     found: dict[tuple[str, str], Score] = {}
-    regridded = []
-    for done, (case, paths) in enumerate(pairs.items(), start=1):
-        predicted, true, one_grid = read_pair(*paths, naming)
+    regridded, edited = [], []
+    for done, (case, (result, truth)) in enumerate(pairs.items(), start=1):
+        own = as_predicted(result) if isinstance(result, Path) else result
+        edited += [] if own == result else [case]
+        truth = as_corrected(truth) if isinstance(truth, Path) else truth
+        predicted, true, one_grid = read_pair(own, truth, naming)
         regridded += [] if one_grid else [case]
         voxels = comparable(predicted.voxels, true.voxels, naming)
         values = _values_in(*voxels)
@@ -68,6 +72,7 @@ def evaluate_folders(
     unknown = sorted(labels.keys() - named.keys()) if named else []
     notes = {
         "Not scored, having no true mask": unscored,
+        "Scored as the model made them, not as they were edited": edited,
         "On two different grids, so placed by position in the patient": regridded,
         "Values that are none of the labels": list(map(str, unknown)),
     }
