@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import filterfalse, takewhile
 from statistics import median
 from typing import Literal
 
@@ -14,6 +15,8 @@ from model.errors import Refused
 Split = Literal["train", "val", "test"]
 
 MAX_SCANS_OF_A_PATIENT = 12  # a larger group is a site, a year or an anonymiser's one id
+_FEW_VISITS = 4
+_LEAST_MEAN_SCANS = 1.5  # for each value of a number, below which its repeats may be chance
 
 _PATIENT_WORDS = {"patient", "pat", "pt", "subject", "subj", "sub", "participant"}
 _CASE_WORDS = {"case", "id", "p"}  # which may also number a patient's scans
@@ -25,7 +28,8 @@ _VISIT_WORDS = frozenset(
 _MARKED_NUMBER = re.compile(rf"(?<![a-z])({'|'.join(_PATIENT_WORDS | _CASE_WORDS)})[-_. ]?(\d+)")
 _SITE = re.compile(r"(?<![a-z])(site|cent(re|er)|hospital)[-_. ]?(\d+|[a-z]+)")
 _DATE_OR_INTERVAL = re.compile(
-    r"(?<!\d)(19|20)\d\d([-_.]?)[01]\d\2[0-3]\d(?!\d)|\d+(mo|wk|yr|(month|week|year)s?)(?![a-z])"
+    r"(?<!\d)((19|20)\d\d([-_.]?)[01]\d\3[0-3]\d|[0-3]\d([-_.]?)[0-3]\d\4(19|20)\d\d)(?!\d)"
+    r"|\d+(mo|wk|yr|(month|week|year)s?)(?![a-z])"
 )
 # Multiples of the golden ratio fill a circle evenly however many there are (the three-gap theorem).
 _GOLDEN = 0x9E3779B97F4A7C15 / 2**64
@@ -45,6 +49,9 @@ class Patient:
         return (
             _START + seed * 2**0.5 + offset * bool(self.text) + self.number % 2**32 * _GOLDEN
         ) % 1
+
+
+Patients = dict[str, Patient]  # by case
 
 
 class UnclearNames(Refused):
@@ -176,9 +183,12 @@ def _as_listed(patient: str) -> Patient:
 @dataclass(frozen=True)
 class _Name:
     site: str
-    words: str  # those before its first number, but for words of visits
+    words: tuple[str, ...]  # but for words of visits
+    leading: str  # those of them that come before its first number
     numbers: tuple[int, ...]  # but for those of visits; one that is marked as the patient's leads
     mark: str  # the word that marks it
+    after: dict[str, int]  # each number, by the word or number before it
+    only_dates: bool  # it has no other number
 
 
 def _parse(name: str) -> _Name:
@@ -186,60 +196,105 @@ def _parse(name: str) -> _Name:
     site = found[0] if (found := _SITE.search(text)) else ""
     text = text.replace(site, " ") if site else text
     undated = _DATE_OR_INTERVAL.sub(" ", text)
+    only_dates = not re.search(r"\d", undated)
     marks = [*_MARKED_NUMBER.finditer(text)]
     marked = min(marks, key=lambda found: found[1] not in _PATIENT_WORDS, default=None)
-    tokens = tokens_of(undated if re.search(r"\d", undated) else text)
+    tokens = tokens_of(text if only_dates else undated)
     numbered = [
         (word, int(n)) for word, n in zip(["", *tokens], tokens, strict=False) if n.isdecimal()
     ]
     numbers = [n for word, n in numbered if word not in _VISIT_WORDS] or [n for _, n in numbered]
-    first = next((at for at, token in enumerate(tokens) if token.isdecimal()), len(tokens))
-    words = " ".join(token for token in tokens[:first] if token not in _VISIT_WORDS)
-    if marked:
-        return _Name(site, words, (int(marked[2]), *numbers), marked[1])
-    return _Name(site, words, tuple(numbers), "")
+    telling = [token for token in tokens if token not in _VISIT_WORDS]
+    return _Name(
+        site,
+        tuple(filterfalse(str.isdecimal, telling)),
+        " ".join(takewhile(lambda token: not token.isdecimal(), telling)),
+        (int(marked[2]), *numbers) if marked else tuple(numbers),
+        marked[1] if marked else "",
+        dict(reversed(numbered)),
+        only_dates,
+    )
 
 
-def _by_name(ids: Sequence[str]) -> dict[str, Patient]:
+def _by_name(ids: Sequence[str]) -> Patients:
     """By the first number that tells patients apart, whatever words of visits stand around it.
 
     Two patients who are taken for one cost a split nothing, where the reverse would spoil it.
     """
     names = {name: _parse(name) for name in ids}
-
-    def by_number(nth: int) -> dict[str, Patient]:
-        return {
-            name: Patient(one.site, one.numbers[nth])
-            if nth < len(one.numbers)
-            else Patient(f"{one.site} {one.words or name}", *one.numbers[-1:])
-            for name, one in names.items()
-        }
-
-    def count(patients: Mapping[str, Patient]) -> int:
-        return len(set(patients.values()))
-
-    def plausible(patients: Mapping[str, Patient]) -> bool:
-        sizes = Counter(patients.values())
-        return len(sizes) > 2 and median(sizes.values()) <= MAX_SCANS_OF_A_PATIENT
-
-    slots = [
-        by_number(nth) for nth in range(max((len(n.numbers) for n in names.values()), default=0))
-    ]
+    slots = _by_each_number(names)
     marks = {one.mark for one in names.values()}
-    if marks and marks <= _PATIENT_WORDS and count(slots[0]) > 1:
+    if marks and marks <= _PATIENT_WORDS and _count(slots[0]) > 1:
         return slots[0]  # however many frames each has
-    by_words = {name: Patient(f"{one.site} {one.words or name}") for name, one in names.items()}
-    worded = all(one.words for one in names.values()) and "" in marks
-    if not slots or (worded and count(by_words) > max(map(count, slots))):
-        return by_words
+    if not slots or "" in marks:
+        most = max(map(_count, slots), default=0)
+        if by_words := _by_words(names, most):
+            return by_words
     for nth, patients in enumerate(slots):
-        if plausible(patients):
-            if marks == {""} and any(
-                count(patients) < count(s) <= len(ids) / 2 for s in slots[nth:]
-            ):
+        if _is_plausible(patients):
+            others = [_count(slot) for slot in slots[nth:]]
+            if marks == {""} and any(_count(patients) < n <= len(ids) / 2 for n in others):
                 raise UnclearNames(
                     f"Names such as {ids[0]} do not say which of their numbers is the patient; give"
                     " each case's patient in the columns `case` and `patient` of cases.csv."
                 )
+            if _count(patients) == len(ids):  # it may number the scans, as in `017_car08`
+                repeated = (s for s in slots[nth:] if _count(s) <= len(ids) / _LEAST_MEAN_SCANS)
+                return next(filter(_is_typical, repeated), patients)
             return patients
-    return max(slots, key=count)
+    return max(slots, key=_count, default={})
+
+
+def _by_each_number(names: Mapping[str, _Name]) -> list[Patients]:
+    """By each name's first number, by its second, and so on.
+
+    Where only some names begin with a visit, as `v2_car08` beside `car08`, the word that all have
+    before a number shows which numbers correspond.
+    """
+    slots = [
+        {
+            name: Patient(one.site, one.numbers[nth])
+            if nth < len(one.numbers)
+            else Patient(f"{one.site} {one.leading or name}", *one.numbers[-1:])
+            for name, one in names.items()
+        }
+        for nth in range(max((len(one.numbers) for one in names.values()), default=0))
+    ]
+    if len({len(one.after) for one in names.values()}) > 1:
+        shared = set.intersection(*(set(one.after) for one in names.values()))
+        for word in sorted(filter(str.isalpha, shared)):
+            aligned = {name: Patient(one.site, one.after[word]) for name, one in names.items()}
+            if _is_typical(aligned) and _count(aligned) >= _count(slots[0]):
+                return [aligned, *slots]
+    return slots
+
+
+def _by_words(names: Mapping[str, _Name], by_numbers: int) -> Patients | None:
+    """For names such as `smith_2` or `visit2_smith`, if their words tell more patients apart."""
+    slots = [
+        {name: Patient(f"{one.site} {one.words[nth]}") for name, one in names.items()}
+        for nth in range(min((len(one.words) for one in names.values()), default=0))
+    ]
+    typical = next(filter(_is_typical, slots), None)
+    if typical and all(one.only_dates for one in names.values()):
+        return typical
+    if not by_numbers or all(one.leading for one in names.values()):
+        whole = {name: Patient(f"{one.site} {one.leading or name}") for name, one in names.items()}
+        if _count(whole) > by_numbers or not by_numbers:
+            return typical if typical and _count(typical) > by_numbers else whole
+    # Words after a number are as often those of a protocol, so they must tell far more apart.
+    return next((slot for slot in slots if _count(slot) > 2 * by_numbers), None)
+
+
+def _count(patients: Patients) -> int:
+    return len(set(patients.values()))
+
+
+def _is_plausible(patients: Patients) -> bool:
+    sizes = Counter(patients.values())
+    return len(sizes) > 2 and median(sizes.values()) <= MAX_SCANS_OF_A_PATIENT
+
+
+def _is_typical(patients: Patients) -> bool:
+    """Whether there are more patients than a study has visits, each with only a few scans."""
+    return _count(patients) > _FEW_VISITS and len(patients) <= _FEW_VISITS * _count(patients)

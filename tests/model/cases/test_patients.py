@@ -35,6 +35,18 @@ def numbered(names, dicom=None, **more):
         ("{name}_{v}", ["pre", "post"]),
         ("{v}-{name}", ["baseline", "followup"]),
         ("{name}_{v}", "123"),
+        ("{name}_{v}", "AB"),
+        ("{name}_cta{v}", ["", "_repeat"]),
+        ("{name}_{v}0{p}", ["201903", "202005"]),
+        ("{v}_{name}", ["first", "second"]),
+        ("{v}_{name}", ["2019", "2020"]),
+        ("visit{v}_{name}", "123"),
+        ("{p}_{name}_{v}", ["cta", "repeat"]),
+        ("1{p}{v}_car{p}", ["-03-2019", "-11-2020"]),
+        ("{v}0{p}_{p:03}", ["1903", "2104"]),
+        ("{p}{v}_car{p}", "01"),
+        ("case{p}{v}_p{p}", "01"),
+        ("{v}car{p:03}", ["", "v2_"]),
     ],
 )
 def test_a_patient_s_visits_are_joined_wherever_the_name_has_them(pattern, visits):
@@ -45,6 +57,15 @@ def test_a_patient_s_visits_are_joined_wherever_the_name_has_them(pattern, visit
 @pytest.mark.parametrize("pattern", ["site{s}_case{p}", "scan_{s}{p:02}", "centre-{s}_{p}"])
 def test_different_patients_stay_apart(pattern):
     assert max(numbered([pattern.format(p=p, s=s) for p in range(20) for s in (1, 2)])) == 40
+
+
+def test_a_visit_that_only_some_names_have_moves_no_number():
+    names = [f"car{p}" for p in range(8)] + ["2nd_car5", "v3_car7"]
+    assert numbered(names) == [*range(1, 9), 6, 8]
+
+
+def test_a_second_number_that_repeats_by_chance_joins_nobody():
+    assert max(numbered([f"{p:03}_{60 + p % 17}" for p in range(20)])) == 20
 
 
 def test_two_numbers_that_could_each_be_the_patient_are_refused_unless_a_list_tells():
