@@ -64,7 +64,7 @@ def _by_voxels(voxels: NDArray[Any]) -> str | None:
 
     def piles_up_at(end: float) -> bool:
         beside = int(np.sum(np.abs(inner - end) < 0.02 * (high - low)))
-        return int(np.sum(values == end)) > max(10, 3 * beside)
+        return int(np.sum(values == end)) > max(10, beside / 2)
 
     if high <= 255:  # the samples may have missed a small bright vessel
         high = float(voxels.max())

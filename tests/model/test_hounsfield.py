@@ -24,6 +24,7 @@ NOT_HU = {
     "unsigned": (lambda hu: hu + 32768, "no soft tissue"),
     "8 bits": (lambda hu: np.interp(hu, [-160, 240], [0, 255]).astype("u1"), "8-bit window"),
     "window": (lambda hu: hu.clip(-160, 240), "clipped to a window"),
+    "ceiling at the lumen": (lambda hu: hu.clip(-1000, 400), "clipped to a window"),
     "no negatives": (lambda hu: hu.clip(0), "clipped to a window"),
     "standardised": (lambda hu: (hu - hu.mean()) / hu.std(), "rescaled"),
     "axial slabs": (lambda hu: maximum_filter1d(hu, 10, axis=0), "MIP slabs"),

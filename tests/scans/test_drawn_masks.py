@@ -75,6 +75,17 @@ def test_a_mask_with_reversed_axes_or_cropped_without_its_origin_is_refused(tmp_
         read_labels(cropped, Volume(near_zero.scan, near_zero.affine))
 
 
+def test_a_header_with_lps_taken_for_ras_is_told_from_a_right_one_by_the_image(tmp_path):
+    turned = NECK.flipped(0).flipped(1)
+    assert_reads(nifti(tmp_path / "a.nii", turned.mask, turned.affine))
+    with pytest.raises(Refused, match="LPS and RAS"):
+        assert_reads(nifti(tmp_path / "b.nii", NECK.mask, turned.affine))
+
+
+def test_nan_in_a_mask_is_background(tmp_path):
+    assert_reads(nifti(tmp_path / "a.nii", np.where(NECK.mask, NECK.mask, np.nan), NECK.affine))
+
+
 @pytest.mark.parametrize("order", [(2, 1, 0), (0, 2, 1)])
 def test_a_transposed_mask_of_a_cube_is_told_by_the_image(tmp_path, order):
     neck = necks.neck(slices=64)

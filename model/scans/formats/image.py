@@ -86,7 +86,7 @@ def check_sizes(sizes: Sequence[int]) -> None:
 
 
 def no_orientation(reason: str) -> Refused:
-    return Refused(f"The scan has no orientation ({reason}), so left cannot be told from right.")
+    return Refused(f"The file has no orientation ({reason}), so left cannot be told from right.")
 
 
 def companion(header: Entry, names: Sequence[str], entries: Sequence[Entry]) -> Entry:

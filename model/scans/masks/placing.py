@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+from numpy.typing import NDArray
 
 from model.errors import Refused
 from model.scans.masks.contrast import contrast
@@ -18,11 +19,7 @@ _CLEAR_GAIN = 0.4  # in a label's contrast with its surroundings
 
 def place(labels: Volume, onto: Volume) -> Volume:
     if reoriented := same_grid(labels, onto):
-        if _may_only_seem_reoriented(labels, reoriented, onto):
-            raise Refused(
-                "The mask has the default origin and direction, which mirror it against its scan,"
-                " so its own have probably been lost; save it with the scan's header."
-            )
+        _check_reorientation(labels, reoriented, onto)
         return Volume(np.ascontiguousarray(reoriented.voxels), onto.affine)
     if labels.voxels.any():
         lost = _how_geometry_is_lost(labels, onto)
@@ -64,27 +61,54 @@ def check_inside(outside: int, total: int, cause: str | None = None) -> None:
         )
 
 
-def _may_only_seem_reoriented(labels: Volume, placed: Volume, onto: Volume) -> bool:
-    """A bare array saved at the origin also covers a scan that has another corner there.
+def differ_as_lps_and_ras(first: Volume, second: Volume) -> bool:
+    """As after a script has copied a header between ITK and nibabel without converting it."""
+    return np.allclose(first.affine * [[-1], [-1], [1], [1]], second.affine, atol=0.01)
 
-    Its header is then believed only if the labels fit the image clearly better for it.
+
+def _check_reorientation(labels: Volume, placed: Volume, onto: Volume) -> None:
+    """Two wrong headers also cover the scan's voxels, so the image must tell.
+
+    A bare array saved at the origin covers a scan that has another corner there. Its header is
+    believed only if the labels fit clearly better for it. A header with LPS taken for RAS covers a
+    centred scan. It is believed unless they fit clearly worse, since a right one looks the same.
     """
+    if labels.voxels.shape != onto.voxels.shape or placed.voxels.strides == labels.voxels.strides:
+        return
     axes = labels.affine[:3, :3]
-    is_default = not labels.affine[:3, 3].any() and np.count_nonzero(axes) == 3 and axes[2, 2] > 0
-    if not is_default or axes[0, 0] * axes[1, 1] <= 0 or labels.voxels.shape != onto.voxels.shape:
-        return False
-    if placed.voxels.strides == labels.voxels.strides or np.array_equal(
-        placed.voxels, labels.voxels
-    ):
-        return False
-    values = np.unique(labels.voxels[labels.voxels != 0]).tolist()
+    at_origin = not labels.affine[:3, 3].any() and np.count_nonzero(axes) == 3
+    is_default = at_origin and axes[2, 2] > 0 and axes[0, 0] * axes[1, 1] > 0
+    if not (is_default or differ_as_lps_and_ras(labels, onto)):
+        return
+    if np.array_equal(placed.voxels, labels.voxels):
+        return
+    gains = _gains(labels, placed, onto)
+    if is_default and not _is_clear(gains):
+        raise Refused(
+            "The mask has the default origin and direction, which mirror it against its scan,"
+            " so its own have probably been lost; save it with the scan's header."
+        )
+    if _is_clear(-gains):
+        raise Refused(
+            "The mask fits its scan only if its header is ignored, whose direction has LPS and RAS"
+            " mixed up; save it with the scan's header."
+        )
 
-    def fit(mask: Volume, value: int) -> float:
-        voxels = np.flatnonzero(mask.voxels == value)
-        return abs(contrast(onto, mask.voxels, voxels, unlabelled=True))
 
-    gains = [fit(placed, value) - fit(labels, value) for value in values]
-    return not (max(gains) > _CLEAR_GAIN and min(gains) > -_CLEAR_GAIN / 4)
+def _gains(stored: Volume, placed: Volume, scan: Volume) -> NDArray[np.float64]:
+    """How much better each label fits the scan where its header puts it."""
+
+    def fits(mask: Volume) -> NDArray[np.float64]:
+        voxels = np.flatnonzero(mask.voxels)
+        values = mask.voxels[np.unravel_index(voxels, mask.voxels.shape)]
+        each = (voxels[values == value] for value in np.unique(values))
+        return np.abs([contrast(scan, mask.voxels, own, unlabelled=True) for own in each])
+
+    return fits(placed) - fits(stored)
+
+
+def _is_clear(gains: NDArray[np.float64]) -> bool:
+    return bool(gains.max() > _CLEAR_GAIN and gains.min() > -_CLEAR_GAIN / 4)
 
 
 def _how_geometry_is_lost(labels: Volume, onto: Volume) -> str | None:

@@ -43,6 +43,8 @@ def _whole_numbers(voxels: NDArray[Any], step: float) -> NDArray[Any]:
     if voxels.dtype == np.uint8:
         return voxels
     low, high = float(voxels.min()), float(voxels.max())
+    if np.isnan(low):  # SPM's background
+        return _whole_numbers(np.where(np.isnan(voxels), 0, voxels), step)
     tolerance = max(_SCALING, step / 2 + _ROUNDING if step < 0.9 else 0)
     if not -tolerance < low <= high < 2**16 - 0.5:
         raise Refused(f"The mask's values run from {low:g} to {high:g}, so they are not labels.")

@@ -10,6 +10,7 @@ from model.errors import Refused
 from model.labels import LabelScheme, is_default_name
 from model.scans.boxes import box_around
 from model.scans.labels import MaskFiles, read_labels, segment_names
+from model.scans.masks.placing import differ_as_lps_and_ras
 from model.scans.masks.segments import NeedsGrid
 from model.scans.regrid import same_grid
 from model.scans.volume import Volume
@@ -42,11 +43,12 @@ def read_pair(
 
 
 def _agree_better_as_stored(predicted: Volume, reoriented: Volume, true: Volume) -> bool:
-    """A bare array saved at the origin also covers a scan that has another corner there."""
+    """A bare array at the origin, or one with LPS taken for RAS, may cover the same voxels."""
     stored = predicted.voxels
     if stored.strides == reoriented.voxels.strides or stored.shape != true.voxels.shape:
         return False
-    if predicted.affine[:3, 3].any() and true.affine[:3, 3].any():
+    at_origin = not (predicted.affine[:3, 3].any() and true.affine[:3, 3].any())
+    if not (at_origin or differ_as_lps_and_ras(predicted, true)):
         return False
     errors = [
         np.count_nonzero((voxels != 0) != (true.voxels != 0))
