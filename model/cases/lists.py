@@ -18,7 +18,7 @@ _COLUMNS = {
     "path": ("file", "folder", "filepath", "scanpath"),
     "series": ("seriesnumber", "seriesdescription"),
 }
-_PARTS: dict[str, Split] = {
+PARTS_BY_WORD: dict[str, Split] = {
     "train": "train",
     "training": "train",
     "val": "val",
@@ -91,7 +91,7 @@ def read_parts(path: Path, ids: Mapping[str, str], *, strict: bool = True) -> di
     pairs = _json_pairs(path) if path.suffix.casefold() == ".json" else _column(path, "split")
     parts: dict[str, Split] = {}
     for name, word in _by_case_name(pairs, ids, path, strict=strict):
-        if (part := _PARTS.get(word.casefold())) is None:
+        if (part := PARTS_BY_WORD.get(word.casefold())) is None:
             raise Refused(f"{path} puts {name} in '{word}', which is not train, val or test.")
         if parts.setdefault(name, part) != part:
             raise Refused(f"{path} puts {name} in both {parts[name]} and {part}.")

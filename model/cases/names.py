@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 LABEL_WORDS = frozenset(
     {"segmentation", "segmentations", "seg", "mask", "masks", "label", "labels", "labelmap"}
-    | {"gt", "truth", "groundtruth", "annotation"}
+    | {"gt", "truth", "groundtruth", "annotation", "annotations", "segm", "dseg"}
 )
 IMAGE_WORDS = frozenset({"image", "imaging", "img", "volume", "scan"})
 # BraTS renamed its sequences in 2023, and both sets of names are in use.
@@ -31,7 +31,10 @@ CLUTTER = re.compile(
     re.IGNORECASE,
 )
 _LABEL_WORD = re.compile(rf"[-_. ]{_LABEL}$|^{_LABEL}([-_. ]|(?=\d))", re.IGNORECASE)
-_LABEL_FOLDER = re.compile(r"(labels?|masks?|segmentations?)(tr|va|ts)?|gt", re.IGNORECASE)
+_LABEL_FOLDER = re.compile(
+    r"(labels?|masks?|segmentations?)(tr|va|ts)?|gt|segs?|annotations?|ground[-_ ]?truths?",
+    re.IGNORECASE,
+)
 _OTHER_SUFFIX = re.compile(r"\.(?!ima$)[a-z]+$", re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]+")
 _LETTERS_OR_DIGITS = re.compile(r"[^\W\d_]+|\d+")

@@ -72,7 +72,7 @@ def _by_name_or_index(candidates: Sequence[Candidate], names: Sequence[str]) -> 
 
 def _several_cases(chosen: Sequence[Candidate], names: Sequence[str]) -> bool:
     """As in p01_t1 with p02_flair: scans aligned to an atlas share one grid, whoever's they are."""
-    files = (c.description for c in chosen if c.number is None and not c.uid)
+    files = (c.description for c in chosen if c.is_file)
     stems = (scan_stem(Path(file)).casefold() for file in files)
     cases = (without_channel(stem, names) or "" for stem in stems)
     return len({case for case in cases if re.search(r"[^\W\d_].*\d", case)}) > 1

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from model.cases.names import masks_among
 from model.errors import Refused
 from model.scans.channels import read_channels
 from model.scans.files.entry import Entry
@@ -35,10 +36,19 @@ def read_scan(
         else:
             # One rule serves a whole cohort, in which a lone volume file has no series to pick.
             lone_file = len(candidates) == 1 and all(entry.kind != "dicom" for entry in entries)
-            scan = choose(candidates, None if lone_file else series).load()
+            scans = candidates if series else _but_for_masks(candidates)
+            scan = choose(scans, None if lone_file else series).load()
     if (unused := len(candidates) - len(scan.volumes)) > 0:
         skipped.append(f"Skipped {unused} other scan(s).")
     return replace(scan, warnings=(*skipped, *scan.warnings))
+
+
+def _but_for_masks(candidates: Sequence[Candidate]) -> Sequence[Candidate]:
+    """The one scan, if all the others are files that are named as its masks."""
+    names = [one.description if one.is_file else "slice.dcm" for one in candidates]
+    masks = masks_among(names)
+    scans = [one for one, name in zip(candidates, names, strict=True) if name not in masks]
+    return scans if len(scans) == 1 else candidates
 
 
 def _find(

@@ -60,6 +60,10 @@ class Candidate:
         default=(b"", b""), repr=False
     )  # compared, and never shown
 
+    @property
+    def is_file(self) -> bool:
+        return self.number is None and not self.uid
+
 
 def choose(candidates: Sequence[Candidate], series: str | None) -> Candidate:
     """The one candidate that `series` names, or the only one there is."""
@@ -71,7 +75,7 @@ def choose(candidates: Sequence[Candidate], series: str | None) -> Candidate:
     listed = "; ".join(map(str, summaries[:_MAX_LISTED]))
     if len(summaries) > _MAX_LISTED:
         listed += f"; and {len(summaries) - _MAX_LISTED} more"
-    if any(one.number is None and not one.uid for one in candidates):
+    if any(one.is_file for one in candidates):
         listed += " (files are in order of name, and a part of its name also picks one)"
     if rule and not found and several_patients(candidates):
         lead = "The input holds several patients, so choose a series by its place or UID"

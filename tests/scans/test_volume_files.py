@@ -147,3 +147,13 @@ def test_a_metaimage_without_a_matrix_follows_its_letters(read, tmp_path, letter
 def test_a_metaimage_s_geometry_is_never_assumed(read, fields, cause):
     with pytest.raises(Refused, match=cause):
         read({"scan.mha": metaimage(**fields)})
+
+
+def test_a_scan_is_read_without_its_mask_but_never_chosen_among_scans(tmp_path):
+    scan = np.arange(64, dtype=np.int16).reshape(4, 4, 4)
+    (tmp_path / "p1.nii").write_bytes(nifti(scan))
+    (tmp_path / "p1_seg.nii").write_bytes(nifti(np.uint8(scan > 30)))
+    assert np.array_equal(read_scan([tmp_path]).volume.voxels, scan)
+    (tmp_path / "p1_late.nii").write_bytes(nifti(scan))
+    with pytest.raises(Refused, match="holds 3 series"):
+        read_scan([tmp_path])

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from model.cases.case import Case, is_converted, kind_of
+from model.cases.lists import PARTS_BY_WORD
 from model.cases.match import Named, mask_name, masks_in, match_labels, path_of
 from model.cases.names import (
     LABEL_WORDS,
@@ -16,6 +17,7 @@ from model.cases.names import (
     VOLUME_SUFFIX,
     file_stem,
     is_hidden,
+    is_label_folder,
     scan_stem,
     words_of,
 )
@@ -77,10 +79,12 @@ def find_labelled(
             paired = True
     if not paired:
         _add_matched(found, *_side_by_side(root, labels), labels, None)
+        found.splits = _parts_by_folder(found.cases)
     if not found.cases and not (paired and found.problems):
         raise Refused(
             f"{root} has no labelled cases: neither in images/ and labels/, nor in imagesTr/ and"
-            " labelsTr/, nor as scans with masks beside them."
+            " labelsTr/, nor as scans with masks beside them. If the masks are named after their"
+            " structures, name those with --labels."
         )
     found.cases = sorted((_without_masks(c, channels) for c in found.cases), key=lambda c: c.id)
     return found
@@ -183,17 +187,43 @@ def _side_by_side(root: Path, labels: Collection[str]) -> tuple[dict[str, list[P
     except Refused:
         return {}, []
     structures = [words_of(name) for name in labels]
-    images, top = {}, Path(os.path.abspath(root))  # noqa: PTH100
+    images: dict[str, list[Path]] = defaultdict(list)
+    top = Path(os.path.abspath(root))  # noqa: PTH100
     for case in cases:
         words = words_of(file_stem(case.path))
         if case.path.is_file() and any(words[-len(own) :] == own for own in structures):
             masks.append(case.path)
         elif not is_converted(case.path):
-            images[case.id] = [root / source.relative_to(top) for source in case.sources]
+            # A study that shares its folder with a mask comes as its slices, which are no channels.
+            source = Path(os.path.commonpath(case.sources))
+            images[case.id].append(root / source.relative_to(top))
     named = [(mask_name(path.relative_to(top)), root / path.relative_to(top)) for path in masks]
+    if len(match_labels(images, named, labels).unlabelled) == len(images):
+        images = _without_scan_folder(images, [path.relative_to(top) for path in masks])
     for scan in match_labels(images, named, labels).unlabelled:
         named += [(scan, path) for path in _dicom_masks(images[scan])]
     return images, sorted(named)
+
+
+def _without_scan_folder(
+    images: dict[str, list[Path]], masks: Sequence[Path]
+) -> dict[str, list[Path]]:
+    """`scans/p1` is `p1` where `masks/` lies beside `scans/`, whatever that folder is called."""
+    depths = {at for mask in masks for at, name in enumerate(mask.parts) if is_label_folder(name)}
+    if len(depths) != 1:
+        return images
+    (depth,), folders, shorter = depths, set(), {}
+    for name, sources in images.items():
+        parts = name.split("/")
+        folders.update(parts[depth : depth + 1])
+        shorter["/".join(parts[:depth] + parts[depth + 1 :])] = sources
+    return shorter if len(folders) == 1 and len(shorter) == len(images) else images
+
+
+def _parts_by_folder(cases: Sequence[Case]) -> dict[str, Split]:
+    """Cases in `val/` and `test/` were set aside by the user. The rest may still be drawn."""
+    parts = {case.id: PARTS_BY_WORD.get(case.id.split("/")[0].casefold()) for case in cases}
+    return {name: part for name, part in parts.items() if part in ("val", "test") and "/" in name}
 
 
 def _dicom_masks(sources: Sequence[Path]) -> list[Path]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from model.cases.match import Named, ending, join_structures, masks_in, match_labels, path_of
-from model.cases.names import IMAGE_WORDS, words_of
+from model.cases.names import IMAGE_WORDS, masks_among, words_of
 from model.errors import Refused, listed
 from model.report.table import TABLE_FILE
 from model.scans.labels import MaskFiles
@@ -38,10 +38,7 @@ def pair_masks(
     for name, path in predictions:
         if path not in joined and predicted.setdefault(name, path) != path:
             raise Refused(f"{predicted_dir} has two masks for {name}, one of them {path.name}.")
-    true = _masks_in(true_dir)
-    scans = {name for name, _ in true}  # which lie beside their masks
-    true = [(name, path) for name, path in true if not _is_scan(name, scans)]
-    matches = match_labels(predicted, true, names)
+    matches = match_labels(predicted, _without_scans(_masks_in(true_dir), true_dir, names), names)
     for name, path in matches.repeated:
         first = path_of(matches.masks[name])
         raise Refused(f"{true_dir} has two masks for {name}: {first.name} and {path.name}.")
@@ -69,9 +66,20 @@ def pair_masks(
     return pairs, list(predicted) if cases is None else []
 
 
-def _is_scan(name: str, names: Collection[str]) -> bool:
-    case, _, stem = name.rpartition("/")
-    return case in names and _SAYS_NOTHING.issuperset(words_of(stem))
+def _without_scans(files: list[Named], folder: Path, names: Collection[str]) -> list[Named]:
+    """A dataset's scans may lie beside their masks, which are then named as masks or structures."""
+    marked = masks_among([path.relative_to(folder).as_posix() for _, path in files])
+    masks = {folder / file for file in marked}
+    masks.update(path for own in join_structures(files, names).values() for path in own.values())
+    others = [name for name, path in files if path not in masks]
+    matches = match_labels(others, [file for file in files if file[1] in masks], names)
+    scans = {
+        scan
+        for case, own in matches.scans.items()
+        for scan in own
+        if _SAYS_NOTHING.issuperset(words_of(ending(scan, case)))
+    }
+    return [(name, path) for name, path in files if path in masks or name not in scans]
 
 
 def _masks_in(folder: Path) -> list[Named]:

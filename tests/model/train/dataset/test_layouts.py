@@ -115,6 +115,19 @@ def masks_beside_scans(root):
     write_dataset(root, COUNT, "c{}.nii", "c{}_seg.nii", V2)
 
 
+def any_folder_beside_the_masks(root):
+    write_dataset(root, COUNT, "CT/c{}.nii", "ground_truth/c{}.nii", V2)
+
+
+def a_mask_among_each_study_s_slices(root):
+    for number in range(COUNT):
+        scan, labels = make_case(number)
+        volume = from_image(scan)
+        necks.series(root / f"c{number}", volume.voxels, volume.affine, f"T{number}")
+        save(labels, root / f"c{number}/mask.nii.gz")
+    return {"preset": "carotid"}
+
+
 def monai_lists_of_folders(root):
     pairs = [{"image": f"c{n}/ct.nii", "label": f"c{n}/drawn.nii"} for n in range(COUNT)]
     lists = {"training": pairs[:2], "validation": pairs[2:], "test": ["c9/ct.nii"]}
@@ -161,6 +174,8 @@ def prepared(root, **flags):
         as_totalsegmentator,
         a_folder_for_each_case,
         masks_beside_scans,
+        any_folder_beside_the_masks,
+        a_mask_among_each_study_s_slices,
         monai_lists_of_folders,
         dicom_seg_in_each_study,
         default_names_and_scaled_values,
@@ -273,3 +288,12 @@ def test_default_names_stay_apart_and_white_is_one(tmp_path):
         save((labels == 1) * (255 if number else 1), tmp_path / f"white/labels/c{number}.nii")
     assert plan_for(tmp_path / "slicer").card.labels == {1: "label_1", 2: "label_2"}
     assert plan_for(tmp_path / "white").card.labels == {1: "label_1"}
+
+
+def test_folders_named_as_parts_are_those_parts(tmp_path):
+    write_dataset(tmp_path, 2, "train/images/a{}.nii", "train/labels/a{}.nii", V2)
+    for part, name in (("val", "b7"), ("test", "c8")):
+        for folder, volume in zip(("images", "labels"), make_case(int(name[1])), strict=True):
+            save(volume, tmp_path / part / folder / f"{name}.nii")
+    plan = plan_for(tmp_path)
+    assert (plan.training, plan.validation) == (("train/a0", "train/a1"), ("val/b7",))

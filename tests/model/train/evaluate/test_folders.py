@@ -230,9 +230,36 @@ def test_either_folder_may_hold_any_kind_of_mask(tmp_path, evaluate, predicted, 
     assert result.mean_dice > (0.99 if true == "rtstruct" else 0.9999)
 
 
+def test_a_true_mask_with_lps_taken_for_ras_is_not_scored_turned(tmp_path, evaluate):
+    neck = necks.neck(slices=8)
+    necks.nifti(tmp_path / "predicted/a.nii", neck.mask, neck.affine)
+    necks.nifti(tmp_path / "true/a.nii", neck.mask, np.diag([-1, -1, 1, 1]) @ neck.affine)
+    with pytest.raises(Refused, match="headers are ignored"):
+        evaluate()
+
+
 def test_a_true_mask_that_lost_its_header_is_not_scored_mirrored(tmp_path, evaluate):
     neck = necks.neck(slices=8, origin=(0, 0, 0)).flipped(0)
     necks.itk(tmp_path / "predicted/a.nii", neck.mask, neck.affine)
     necks.itk(tmp_path / "true/a.nii", neck.mask, np.diag([0.5, 0.5, 1, 1]))
     with pytest.raises(Refused, match="lost its origin and direction"):
         evaluate()
+
+
+@pytest.mark.parametrize(
+    ("scan", "masks"),
+    [
+        ("p1", ["p1_seg"]),
+        ("p1_ct", ["p1_mask"]),
+        ("volume-p1", ["segmentation-p1"]),
+        ("p1/ct", ["p1/vessel", "p1/plaque"]),
+    ],
+)
+def test_scans_beside_the_true_masks_are_passed_over(tmp_path, evaluate, scan, masks):
+    neck = necks.neck(slices=8)
+    necks.nifti(tmp_path / "predicted/p1.nii", neck.mask, neck.affine)
+    necks.nifti(tmp_path / f"true/{scan}.nii", neck.scan, neck.affine)
+    for value, name in enumerate(masks, start=1):
+        voxels = np.uint8(neck.mask == value) if len(masks) > 1 else neck.mask
+        necks.nifti(tmp_path / f"true/{name}.nii", voxels, neck.affine)
+    assert evaluate(true_names="vessel,plaque").mean_dice == 1
