@@ -36,11 +36,12 @@ def check_axes(labels: Volume, scan: Volume) -> None:
     orders = [
         order for order in ((2, 1, 0), (0, 2, 1)) if np.array_equal(np.take(shape, order), shape)
     ]
-    if not orders or not len(found := step * np.argwhere(labels.voxels[::step, ::step, ::step])):
+    if not orders or not (sampled := labels.voxels[::step, ::step, ::step] != 0).any():
         return
+    found = step * np.array(np.unravel_index(np.flatnonzero(sampled), sampled.shape))
 
     def fit(order: tuple[int, ...]) -> float:
-        voxels = np.ravel_multi_index(tuple(found.T[list(order)]), shape)
+        voxels = np.ravel_multi_index(tuple(found[list(order)]), shape)
         return abs(
             contrast(scan, labels.voxels.transpose(order), np.asarray(voxels), unlabelled=True)
         )
