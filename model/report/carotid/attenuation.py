@@ -32,7 +32,7 @@ _EDGE_SHARE = 0.4  # a flat edge lies at a half, but blur draws a rounded one in
 _PEAK_WITHIN_SDS = 3  # of the blur
 
 _FAT_HU = (-190, -30)  # the usual range for the fat attenuation index
-_FAT_FROM_WALL_MM = (1, 5)  # studies keep 1 mm clear of the wall (Yu, Eur J Radiol 2022)
+_FAT_FROM_WALL_MM = (1, 5)  # clear of the wall and its blur
 _FAT_ALONG_MM = 5  # on each side of the lesion's worst section
 _FAT_WITHOUT_LESION_MM = 10  # above the bifurcation, in the bulb
 _FAT_RAYS = 36

@@ -28,6 +28,7 @@ ML = Code("mL", "UCUM", "milliliter")
 PLAQUE_THICKNESS = Code("PLAQUE_THICKNESS", "99BISEGMAMBA", "Plaque thickness")
 LOW_ATTENUATION = Code("LOW_ATTENUATION", "99BISEGMAMBA", "Low-attenuation plaque volume")
 MM, MM2, PERCENT = codes.UCUM.Millimeter, codes.UCUM.SquareMillimeter, codes.UCUM.Percent
+_DEFINITIONS = "These values follow version {} of the carotid definitions."
 _LEAST = {"derivation": codes.SCT.Minimum}
 # A field of `Side`, then its concept, unit and modifiers, by the label that it is measured on.
 _SIDE_MEASUREMENTS = {
@@ -65,7 +66,8 @@ def make_sr(report: Report, scan: Scan, seg_file: Path) -> Dataset:
         [_group(segment, report, seg, images[0]) for segment in segments_of(report)],
     )
     corrected = [report.correction.sentence] if report.correction else []
-    if remarks := corrected + report.warnings:
+    definitions = [_DEFINITIONS.format(report.carotid.definitions)] if report.carotid else []
+    if remarks := corrected + report.warnings + definitions:
         notes = hd.sr.ContainerContentItem(EVALUATIONS, relationship_type="CONTAINS")
         notes.ContentSequence = hd.sr.ContentSequence(list(map(_comment, remarks)))
         content[0].ContentSequence.append(notes)
@@ -74,7 +76,7 @@ def make_sr(report: Report, scan: Scan, seg_file: Path) -> Dataset:
         content[0],
         series_instance_uid=derived_uid("SR series", seg.SOPInstanceUID),
         series_number=SERIES_NUMBER + 1,
-        sop_instance_uid=derived_uid("SR", seg.SOPInstanceUID),
+        sop_instance_uid=derived_uid("SR", seg.SOPInstanceUID, report.carotid, report.warnings),
         instance_number=1,
         manufacturer=PRODUCT,
         software_versions=product_version(),

@@ -134,6 +134,8 @@ def test_a_carotid_result_has_a_segment_and_measurements_for_each_side(tmp_path,
         (laterality,) = children(children(group, "Finding Site")[0], "Laterality")
         assert laterality.ConceptCodeSequence[0].CodeMeaning.lower() == side
         assert number(group, "Lumen Diameter Stenosis") == values["stenosis_nascet_percent"]
+    last_note = children(sr, "Qualitative Evaluations")[0].ContentSequence[-1]
+    assert f"version {report['carotid']['definitions']} of" in last_note.TextValue
     for made in (seg, sr):
         assert_valid(made.filename, tool)
         assert (made.PatientName, made.PatientID) == ("Zoë^Secret", "SECRET-a")
