@@ -24,6 +24,9 @@ _REFERENCE_LENGTH_MM = (2, 25)
 _PARALLEL_OVER_MM = 5
 _PARALLEL_SHARE, _PARALLEL_WITHIN_MM = 0.08, 0.3  # whichever allows more
 _WALLED_SHARE = 0.75  # of a reference section's outline
+_NORMAL_OVER_MM = 10  # of parallel walls, which is longer than a focal stenosis has
+_INTERNAL_SHARES = (0.57, 0.95)  # of its CCA: a normal distal ICA at the least and at the most
+_PLAQUE_FREE_PERCENTILE = 75  # a mask may show a narrowing without its plaque
 _TYPICAL_SHARE = 0.003  # within which a section has the reference stretch's median diameter
 
 # Shares of the diameter that a section is compared with.
@@ -52,6 +55,7 @@ _BROKEN = "The lumen is broken, by an occlusion or by an error in the mask."
 _ENDS_EARLY = "The internal carotid ends in the neck, by an occlusion or by an error in the mask."
 _NO_REFERENCE = "The mask shows no healthy internal carotid with parallel walls beyond the bulb."
 _TANGLED = "The carotid runs into another vessel in the mask, and cannot be followed."
+_TOO_WIDE = "The branch is as wide as the common carotid, so it may not be the internal one."
 _TOO_SHORT = "The vessel is too short to have a whole cross-section."
 _MAY_BE_EXTERNAL = (
     "No bifurcation was found, and the narrowest part may be the external carotid beyond an "
@@ -87,6 +91,10 @@ def narrowing_of_carotid(
         return Narrowing(reason=_TOO_SHORT)
     distal = _within(distance_mm, _REFERENCE_MM) & (vessel.outline.walled > _WALLED_SHARE)
     healthy = np.flatnonzero(distal & (distance_mm < sure_mm) & _parallel(diameter_mm) & ~diseased)
+    common_mm = _common_diameter_mm(
+        diameter_mm[graded & ~diseased & (distance_mm < _BULB_BEGINS_MM)]
+    )
+    healthy = _without_widening(diameter_mm, healthy, common_mm)
     typical = cache(lambda first: _typical_section(diameter_mm, healthy[first:]))
     firsts = np.searchsorted(healthy, sections, "right").tolist()
     references = {
@@ -113,12 +121,8 @@ def narrowing_of_carotid(
         if distance_mm[narrowest] > sure_mm:
             return Narrowing(reason=_TANGLED)
         return Narrowing(narrowest if diseased[narrowest] else None, reason=_NO_REFERENCE)
-    common_mm = diameter_mm[sections[distance_mm[sections] < _BULB_BEGINS_MM]]
-    if (
-        diameter_mm[references[lesion]] > common_mm.max(initial=0) > 0
-        and not diseased[distance_mm < 0].any()
-    ):
-        return Narrowing(reason=_TANGLED)  # no ICA is wider than its healthy CCA, but a vein is
+    if diameter_mm[references[lesion]] > _INTERNAL_SHARES[1] * common_mm:
+        return Narrowing(reason=_TOO_WIDE)
     # A narrowing without plaque that ends where two vessels meet is a passage into the other.
     onward = slice(least, references[lesion] + 1)
     narrowed = ~(diameter_mm[onward] >= NARROWED_SHARE * diameter_mm[references[lesion]])
@@ -194,6 +198,22 @@ def grade_of(nascet_percent: int, has_plaque: bool) -> Grade:
 
 def _within(distance_mm: Floats, limits_mm: tuple[float, float]) -> Flags:
     return (distance_mm >= limits_mm[0]) & (distance_mm <= limits_mm[1])
+
+
+def _common_diameter_mm(plaque_free_mm: Floats) -> float:
+    """Of the healthy CCA, or NaN if the mask shows too little of it."""
+    whole_mm = plaque_free_mm[np.isfinite(plaque_free_mm)]
+    enough = len(whole_mm) * STEP_MM >= _PARALLEL_OVER_MM
+    return float(np.percentile(whole_mm, _PLAQUE_FREE_PERCENTILE)) if enough else np.nan
+
+
+def _without_widening(diameter_mm: Floats, healthy: Ints, common_mm: float) -> Ints:
+    """Beyond a long stretch of normal ICA, a wider lumen is an attached vein or an aneurysm."""
+    count = int(_NORMAL_OVER_MM / STEP_MM)
+    first_mm = diameter_mm[healthy[:count]]
+    if len(first_mm) < count or not first_mm.min() >= _INTERNAL_SHARES[0] * common_mm:
+        return healthy
+    return healthy[NARROWED_SHARE * diameter_mm[healthy] < first_mm.max()]
 
 
 def _typical_section(diameter_mm: Floats, healthy: Ints) -> int | None:

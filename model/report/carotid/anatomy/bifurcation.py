@@ -74,9 +74,8 @@ def _feeds(skeleton: Skeleton, lower: Candidate, upper: Candidate) -> bool:
     for branch in lower.branches:
         link = branch.path[: np.argmax(branch.path == upper.trunk[-1]) + 1]
         if skeleton.length_mm(link) > _SAME_FORK_MM and link[-2] in upper.trunk:
-            share = skeleton.calibre_mm(link[len(link) // 2 :]) / min(
-                lower.calibre_mm, _WIDEST_COMMON_MM
-            )
+            link_mm = skeleton.calibre_mm(skeleton.by_length(link[len(link) // 2 :]))
+            share = link_mm / min(lower.calibre_mm, _WIDEST_COMMON_MM)
             length_mm, chord_mm = skeleton.length_mm(link), skeleton.length_mm(link[[0, -1]])
             if is_plain(upper) and chord_mm > max(_USUAL_COMMON_MM, _STRAIGHT_SHARE * length_mm):
                 return True

@@ -43,7 +43,6 @@ _POSITION_AT_MM = np.array([10, 15, 20, 25])
 _NARROWED_WITHIN_MM = 22
 
 _BULB_PERCENTILE, _DISTAL_PERCENTILE = 75, 60
-_REPEATS_PER_MM = 4  # of a node's radius
 _BULB_SHARE_OF_TRUNK = (0.68, 0.86)
 _BULB_SHARE_OF_DISTAL = (1.03, 1.3)
 _NARROWED_SHARE = 0.78  # of the distal calibre
@@ -216,9 +215,7 @@ def _bulb(
     """From 0 to 1. Where a stenosis fills a bulb, its plaque counts with the lumen."""
     origin = skeleton.between(branch, *_BULB_MM)
     distal_mm = distal_calibre_mm(skeleton, branch, sibling)
-    # Nodes crowd where the lumen is narrow, so a stenosis would outvote the bulb below it.
-    evenly = np.repeat(origin, np.ceil(_REPEATS_PER_MM * skeleton.radius_mm[origin]).astype(int))
-    origin_mm = skeleton.calibre_mm(evenly, _BULB_PERCENTILE)
+    origin_mm = skeleton.calibre_mm(skeleton.by_length(origin), _BULB_PERCENTILE)
     least_mm = skeleton.calibre_mm(skeleton.between(branch, 0, _NARROWED_WITHIN_MM), 0)
     narrowed = least_mm < _NARROWED_SHARE * distal_mm
     if narrowed or skeleton.length_mm(branch) < _BULB_MM[1]:

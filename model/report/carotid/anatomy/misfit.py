@@ -44,6 +44,7 @@ _SIGNS_AGAINST: dict[str, tuple[tuple[float, float], float]] = {
 # Stretches, from the fork.
 _BELOW_FORK_MM = 10
 _UPPER_TRUNK_MM = (3, 22)
+_TOP_OF_TRUNK_MM = (2, 8)
 _PAST_BULB_MM = (15, 26)
 _EXTERNAL_TRUNK_MM = (5, 30)
 _HEADING_MM = 25
@@ -51,6 +52,7 @@ _RETRACED_MM = 16
 _FALSE_BRANCH_MM = 32
 _SHOULDER_WITHIN_MM = 90
 
+_NARROWING_PLAQUE_MM3 = 50
 _STRAY_WITHIN_MM = (18, 35, 35)  # of the fork; less to the side, where the other carotid lies
 _ON_VESSEL_MM = 3.5  # from its centreline
 _STRAY_SHARE = 0.5  # of the plaque near the fork; less may just lie against a neighbour
@@ -69,7 +71,10 @@ def misfits(follower: Follower, fork: Fork, plaque_mm3: Floats) -> dict[str, flo
     def share(path: Ints, start_mm: float, stop_mm: float, percentile: float) -> float:
         return skeleton.calibre_mm(skeleton.between(path, start_mm, stop_mm), percentile) / trunk_mm
 
-    step_down = share(below, *_UPPER_TRUNK_MM, 50) / share(below, *TRUNK_MM, 90)
+    upper = share(below, *_UPPER_TRUNK_MM, 50)
+    if plaque_mm3[skeleton.between(below, *_UPPER_TRUNK_MM)].sum() > _NARROWING_PLAQUE_MM3:
+        upper = max(upper, share(below, *_TOP_OF_TRUNK_MM, 50))  # a stenosed CCA widens again
+    step_down = upper / share(below, *TRUNK_MM, 90)
     shortest_mm = min(map(skeleton.length_mm, paths))
     thinner_past_bulb, past_bulb = sorted(share(path, *_PAST_BULB_MM, 50) for path in paths)
     found = {

@@ -15,6 +15,7 @@ from model.scans.points import Flags, Floats, Ints, arc_mm, dot, unit
 
 _HEALTHY_PERCENTILE = 70  # of a stretch's radii: above a stenosis, and below a junction's bulge
 _TURN_OVER_MM = 5
+_REPEATS_PER_MM = 4  # of a node's radius, which is about the length that it stands for
 _VOXEL_STEPS_MM = 0.4  # by which the steps of a voxel wall narrow an inscribed sphere
 
 
@@ -102,6 +103,10 @@ class Skeleton:
         """A rough diameter, for telling vessels apart. It is never reported."""
         radii_mm = np.sort(self.radius_mm[path])
         return 2 * float(radii_mm[round(percentile / 100 * (len(path) - 1))]) + _VOXEL_STEPS_MM
+
+    def by_length(self, path: Ints) -> Ints:
+        """With wide nodes repeated: nodes crowd in a stenosis, which would outvote the rest."""
+        return np.repeat(path, np.ceil(_REPEATS_PER_MM * self.radius_mm[path]).astype(int))
 
     def turns_deg(self, path: Ints) -> Floats:
         """By how much the path turns at each node, over a few millimetres to either side."""

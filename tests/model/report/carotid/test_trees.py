@@ -16,6 +16,7 @@ from tests.model.report.carotid.trees import random_tree, verdict
         pytest.param(21, id="vein along a kinked internal"),
         pytest.param(4, id="occlusion beside a vein"),
         pytest.param(131, id="narrow fork with ragged walls"),
+        pytest.param(1048, id="stenosed common carotid above a false branch"),
     ],
 )
 def test_a_tree_gets_its_true_stenoses(seed):
@@ -43,3 +44,22 @@ def test_a_vein_that_opens_into_the_common_carotid_is_no_branch_of_it():
     assert left.stenosis_nascet_percent == pytest.approx(60, abs=3)
     assert abs(left.bifurcation_lps_mm[2]) < 6
     assert left.lumen_volume_ml < trunk.volume_ml + external.volume_ml
+
+
+@pytest.mark.parametrize("vein_mm", [6.2, 9])
+def test_a_vein_that_continues_the_internal_is_not_its_reference(vein_mm):
+    trunk, external = left_carotid(ica=4.5)
+    vein = tube((27, 9, 42, vein_mm), (27, 9, 70, vein_mm))
+    plaque, narrowed = trunk.sleeve(-8, 17, 0.6), trunk.narrowed(12, 3, length=10).part(high=45)
+    left = measure_carotid(*draw([plaque, narrowed, vein, external])).unknown_side
+    assert left.reference_diameter_mm == pytest.approx(4.5, abs=0.15)
+    assert left.stenosis_nascet_percent == pytest.approx(33, abs=3)
+
+
+def test_a_stenosed_common_carotid_above_a_false_branch_is_not_graded_against_itself():
+    trunk, external = left_carotid()
+    common = tube((22, 0, -85, 7), (22, 0, -44, 7))
+    false = tube((22, 0, -42, 3.5), (32, -10, -28, 3.5), (38, -16, -14, 3.5))
+    tubes = [common, trunk.sleeve(-32, -18, 0.3), trunk.narrowed(-25, 2.5), external, false]
+    side = measure_carotid(*draw(tubes)).unknown_side
+    assert side.stenosis_nascet_percent == pytest.approx(50, abs=3)
