@@ -1,10 +1,14 @@
-"""Prints the accuracy table of docs/measurements.md. Run it with `python -m`."""
+"""Prints the accuracy table of docs/measurements.md. Run it with `python -m` and a first seed."""
+
+import sys
+from collections import Counter
 
 import numpy as np
 
 from model.phantom.make import make_phantom
 from model.report.carotid.measure import measure_carotid
 from tests.model.report.carotid.shapes import draw, left_carotid, mirrored, moved
+from tests.model.report.carotid.trees import random_tree, verdict
 
 
 def analytic(seed):
@@ -46,10 +50,17 @@ def summary(pairs, tolerance):
     )
 
 
+def trees(seed):
+    mask, scan, truths = random_tree(seed)
+    report = measure_carotid(mask, scan)
+    return [verdict(getattr(report, name), truth) for name, truth in truths.items()]
+
+
 if __name__ == "__main__":
+    first = int(sys.argv[1])
     for cases in (analytic, phantoms):
-        sides = [side for seed in range(600, 650) for side in cases(seed)]
+        sides = [side for seed in range(first, first + 50) for side in cases(seed)]
         print(cases.__name__)
-        print("  mm:", summary([(s.min_lumen_diameter_mm, mm) for s, mm, _ in sides], 0.3))
-        print("  points:", summary([(s.stenosis_nascet_percent, p) for s, _, p in sides], 5))
-        print("  possible near-occlusions:", sum(s.possible_near_occlusion for s, _, _ in sides))
+        print("  mm:", summary([(s and s.min_lumen_diameter_mm, mm) for s, mm, _ in sides], 0.3))
+        print("  points:", summary([(s and s.stenosis_nascet_percent, p) for s, _, p in sides], 3))
+    print("trees", Counter(each for seed in range(first, first + 100) for each in trees(seed)))
