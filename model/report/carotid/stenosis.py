@@ -85,7 +85,7 @@ def narrowing_of_carotid(
         return Narrowing(reason=_BROKEN)
     # Where two lumens meet, a section may cross the waist between them.
     slight = diameter_mm > _WAIST_SHARE * envelope_mm(diameter_mm)
-    waist = vessel.joined & ~diseased & slight
+    waist = (vessel.joined | vessel.unwalled) & ~diseased & slight
     sections = np.flatnonzero(graded & np.isfinite(diameter_mm) & ~waist)
     if not len(sections):
         return Narrowing(reason=_TOO_SHORT)

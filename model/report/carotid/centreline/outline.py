@@ -25,7 +25,7 @@ _STRETCH_MM = 1.3
 _RESIDUAL_FITS = 2
 _TREND_MM = 3  # about which the diameters of a healthy vessel scatter
 _ROUND_SCATTERS = 3  # by which that scatter alone makes a round lumen read narrower one way
-_ROUND_VOXELS, _ALIGNED_VOXELS = 0.2, 0.8  # or the grid does: at least, and along an axis
+_ROUND_VOXELS, _ALIGNED_VOXELS = 0.28, 0.8  # or the grid does: at least, and along an axis
 _ALIGNED_SINES = (0.06, 0.2)  # of the angle between a vessel and that axis
 _FEW_FACES_MM = 4  # a narrower lumen has fewer faces, and so more noise
 _LOBE_SHARES = (0.2, 0.4)  # of the way from the centre to the wall
@@ -72,7 +72,8 @@ class Grid:
         across_mm = np.array([np.delete(self.spacing_mm, axis).max() for axis in range(3)])
         sine = np.sqrt((1 - (self.cosines**2).max(axis=1)).clip(0))
         aligned_mm = np.interp(sine, _ALIGNED_SINES, (_ALIGNED_VOXELS, 0)) * across_mm[along]
-        return np.maximum(aligned_mm, _ROUND_VOXELS * self.spacing_mm.max())
+        in_section_mm = np.sqrt((1 - self.cosines**2) @ self.spacing_mm**2 / 2)  # a voxel's size
+        return np.maximum(aligned_mm, _ROUND_VOXELS * in_section_mm)
 
 
 def fit_outline(faces: Faces, centre_mm: Floats, spread_mm2: Floats, grid: Grid) -> Outline:

@@ -28,7 +28,7 @@ _CUT_REACH_MM = 2  # along the line, from a voxel at the scan's edge
 _END_REACH_MM = 2  # from an end of the line, beyond the vessel's radius
 _FUSED_REACH_MM = 3
 _JOINED_REACH_MM = 4  # from a junction
-_CLOSED_SHARE, _OPEN_REACH_MM = 0.9, 1.5  # and from a section with less wall than that
+_CLOSED_SHARE, _OPEN_REACH_MM = 0.9, 1.5  # a gap is near a section with less wall than that
 _SPUR_MM = 8  # a shorter branch that leads nowhere is a bulge of the wall
 
 
@@ -42,6 +42,7 @@ class Vessel:
     area_mm2: Floats
     broken: Flags  # there is no lumen
     joined: Flags  # another vessel opens into it nearby
+    unwalled: Flags  # its wall has a gap nearby, from a vessel that touches it or a steep shoulder
     leaves_scan: bool  # at its upper end
     blur_mm: float
 
@@ -105,8 +106,10 @@ def measure_vessel(lumen: Lumen, path: Ints, fused: Ints) -> Vessel:
     leaves_scan = bool(skeleton.at_edge[path[-1]] or _around(line, cut_mm, 2 * _CUT_REACH_MM)[-1])
     others = [each for each in skeleton.leaving(path, path) if not _is_spur(skeleton, each)]
     joined = _around(line, node_mm[np.isin(path, [each[0] for each in others])], _JOINED_REACH_MM)
-    joined |= _around(line, line.along_mm[outline.walled < _CLOSED_SHARE], _OPEN_REACH_MM)
-    return Vessel(line, outline, diameter_mm, area_mm2, broken, joined, leaves_scan, blur_mm)
+    unwalled = _around(line, line.along_mm[outline.walled < _CLOSED_SHARE], _OPEN_REACH_MM)
+    return Vessel(
+        line, outline, diameter_mm, area_mm2, broken, joined, unwalled, leaves_scan, blur_mm
+    )
 
 
 def _is_spur(skeleton: Skeleton, segment: Ints) -> bool:

@@ -8,6 +8,7 @@ import pytest
 from model.phantom.make import make_phantom
 from model.report.carotid.measure import measure_carotid
 from tests.model.report.carotid.shapes import Tube, draw, left_carotid, mirrored, moved, tube
+from tests.model.report.carotid.sweep import analytic
 
 TRUNK, EXTERNAL = left_carotid()
 RIGHT = mirrored([TRUNK, EXTERNAL])
@@ -135,3 +136,9 @@ def test_phantoms_measure_as_their_own_truth_says(seed):
         assert side.stenosis_nascet_percent == pytest.approx(truth.stenosis_nascet_percent, abs=5)
         if truth.stenosis_nascet_percent is not None:
             assert side.min_lumen_diameter_mm == pytest.approx(truth.min_lumen_diameter_mm, abs=0.3)
+
+
+@pytest.mark.parametrize("seed", [5024, 5038])
+def test_a_short_slit_with_steep_shoulders_and_no_plaque_is_graded(seed):
+    for side, _, percent in analytic(seed):
+        assert side.stenosis_nascet_percent == pytest.approx(percent, abs=5)
