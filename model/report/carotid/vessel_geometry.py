@@ -12,6 +12,7 @@ _ANGLE_OVER_MM = (3, 15)  # from the bifurcation, along each branch
 _TORTUOSITY_CHORD_MM = 50  # fixed, so that the value does not depend on where the scan ends
 _LEAST_WALLED = 0.6  # the share of an outline; a more open one may be a loop that touches itself
 _BULB_ENDS_MM = 15
+_WIDENS_TIMES = 1.25
 
 _SHORT_BRANCH = f"A branch ends within {_ANGLE_OVER_MM[1]} mm of the bifurcation."
 _SHORT_INTERNAL = f"The internal carotid ends within {_TORTUOSITY_CHORD_MM} mm of the bifurcation."
@@ -42,6 +43,10 @@ def ica_tortuosity(course: Course) -> float | Withheld:
     length_mm, stretch = main.distance_mm[above[end]], above[: end + 1]
     distal = stretch[main.distance_mm[stretch] > _BULB_ENDS_MM]
     touches = (main.vessel.outline.walled[distal] < _LEAST_WALLED).any()
+    # Arteries do not widen for good, so there the line has crossed into a vein.
+    upper_mm = main.vessel.diameter_mm[distal]
+    upper_mm = upper_mm[np.isfinite(upper_mm)]
+    touches |= len(upper_mm) > 0 and upper_mm[-1] > _WIDENS_TIMES * np.median(upper_mm)
     if touches or main.vessel.broken[stretch].any() or course.sure_mm < length_mm:
         return Withheld(_NOT_FOLLOWED)
     return max(0, float(length_mm / chord_mm[end]) - 1)

@@ -54,6 +54,7 @@ def test_a_vein_that_continues_the_internal_is_not_its_reference(vein_mm):
     left = measure_carotid(*draw([plaque, narrowed, vein, external])).unknown_side
     assert left.reference_diameter_mm == pytest.approx(4.5, abs=0.15)
     assert left.stenosis_nascet_percent == pytest.approx(33, abs=3)
+    assert "another vessel" in left.null_reasons["ica_tortuosity"]
 
 
 def test_a_stenosed_common_carotid_above_a_false_branch_is_not_graded_against_itself():
