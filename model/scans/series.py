@@ -20,12 +20,16 @@ class SeriesSummary:
     slices: int
     thickness_mm: float | None
     choose: str  # a value of `series` that picks it
+    # These two are given only where the input holds several patients.
+    patient: int | None = None  # counted from 1
+    folder: str | None = None
 
     def __str__(self) -> str:
         number = "" if self.number is None else f"{self.number} "
         thickness = f" of {self.thickness_mm:g} mm" if self.thickness_mm else ""
         how = "" if self.choose in (str(self.number), self.description) else f", as {self.choose}"
-        return f'{number}"{self.description}" ({self.slices} slices{thickness}{how})'
+        whose = f" of patient {self.patient}" if self.patient else ""
+        return f'{number}"{self.description}"{whose} ({self.slices} slices{thickness}{how})'
 
 
 class SingleSlice(Refused):
@@ -59,6 +63,7 @@ class Candidate:
     patient: tuple[bytes, bytes] = field(
         default=(b"", b""), repr=False
     )  # compared, and never shown
+    folder: str = ""  # of its first slice, without the patient's name or id
 
     @property
     def is_file(self) -> bool:
@@ -119,4 +124,8 @@ def _summary(candidate: Candidate, among: Sequence[Candidate]) -> SeriesSummary:
     names = (shown,) if candidate.number is None else (str(candidate.number), shown)
     unique = (name for name in names if name and matching(among, name) == [candidate])
     choice = next(unique, f"#{among.index(candidate) + 1}")
-    return SeriesSummary(candidate.number, shown, candidate.slices, candidate.thickness_mm, choice)
+    facts = (candidate.number, shown, candidate.slices, candidate.thickness_mm, choice)
+    if not (several_patients(among) and any(candidate.patient)):
+        return SeriesSummary(*facts)
+    patients = list(dict.fromkeys(one.patient for one in among if any(one.patient)))
+    return SeriesSummary(*facts, patients.index(candidate.patient) + 1, candidate.folder)

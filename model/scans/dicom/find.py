@@ -95,6 +95,7 @@ def _candidate(places: Places, note: str) -> Candidate:
         number,
         tags.code(first.header, "SeriesInstanceUID"),
         tags.patient(first.header),
+        _redact(str(first.file.entry.name.parent), first.header),
     )
 
 

@@ -46,6 +46,11 @@ def without_viewer(page):
     page.add_init_script("HTMLCanvasElement.prototype.getContext = () => null")
 
 
+def fits_its_width(page):
+    scrolled = "[...document.querySelectorAll('html, main')]"
+    return page.evaluate(f"{scrolled}.every((each) => each.scrollWidth <= each.clientWidth)")
+
+
 def pixels(locator):
     """[row, column, RGB], once pending frames are drawn."""
     locator.evaluate("() => new Promise((done) => requestAnimationFrame(() => done()))")
@@ -62,12 +67,13 @@ def small_nifti(path, shape=(24, 24, 24), spacing_mm=1):
     return path
 
 
-def small_series(folder, number, description, slices, study=1):
+def small_series(folder, number, description, slices, study=1, patient=""):
     folder.mkdir(parents=True)
     for index, image in enumerate(noise((slices, 24, 24))):
         dataset = pydicom.Dataset()
         dataset.SOPClassUID, dataset.Modality = pydicom.uid.CTImageStorage, "CT"
         dataset.StudyInstanceUID, dataset.FrameOfReferenceUID = f"2.25.{study}", "2.25.99"
+        dataset.PatientID = patient
         dataset.SeriesInstanceUID = f"2.25.{100 + number}"
         dataset.SeriesNumber, dataset.SeriesDescription = number, description
         dataset.ImageOrientationPatient = [1, 0, 0, 0, 1, 0]

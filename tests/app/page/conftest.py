@@ -15,6 +15,7 @@ FLAGS = [
     "--enable-unsafe-swiftshader",
 ]
 LAPTOP = {"width": 1024, "height": 560}  # a small one: without a GPU every pixel costs
+PHONE = {"width": 375, "height": 667}
 PATIENCE_MS = 1000 * PATIENCE_S
 KEY = "correct-horse-battery-staple"
 

@@ -26,7 +26,7 @@ function send(path, { method = "GET", body, headers, signal, onUpload }) {
     exchange.open(method, path.replace(/^\//, ""));
     exchange.responseType = "blob";
     for (const [name, value] of Object.entries(headers)) exchange.setRequestHeader(name, value);
-    if (onUpload) exchange.upload.onprogress = (event) => onUpload(event.loaded / event.total);
+    if (onUpload) exchange.upload.onprogress = (event) => onUpload(event.loaded, event.total);
     signal?.addEventListener("abort", abort);
     exchange.onloadend = () => {
       signal?.removeEventListener("abort", abort);
@@ -54,6 +54,11 @@ export async function fetchBlob(path, options = {}) {
 
 export async function fetchJson(path, options) {
   return parse(await fetchBlob(path, options));
+}
+
+export function sendJson(method, path, value) {
+  const headers = { "Content-Type": "application/json" };
+  return fetchJson(path, { method, headers, body: JSON.stringify(value) });
 }
 
 /** Saves a file. A plain link could not carry the key without putting it in the URL. */

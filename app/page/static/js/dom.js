@@ -28,6 +28,10 @@ export function alertUser(message) {
   show(document.getElementById("alert"), message);
 }
 
+export function setTitle(name) {
+  document.title = name ? `${name} – BiSegMamba` : "BiSegMamba";
+}
+
 /** Marks a control as busy while its action runs, and reports the action's failure. */
 export async function whileBusy(control, action) {
   control.ariaBusy = "true";
@@ -41,8 +45,11 @@ export async function whileBusy(control, action) {
   }
 }
 
-export function button(label, action, attributes = {}) {
-  const onclick = () => element.ariaBusy || whileBusy(element, action);
+/** Unless it `repeats`, it ignores a double click's second half, which may have been meant for
+ * the button that was in its place. */
+export function button(label, action, { repeats = false, ...attributes } = {}) {
+  const onclick = ({ detail }) =>
+    element.ariaBusy || (detail > 1 && !repeats) || whileBusy(element, action);
   const element = html("button", { type: "button", onclick, ...attributes }, label);
   return element;
 }

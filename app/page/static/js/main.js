@@ -1,9 +1,10 @@
 // Shows the view that the URL names: "#/jobs/ID" is one job, and anything else is the start page.
 
-import { alertUser, html, show } from "./dom.js";
+import { alertUser, html, setTitle, show } from "./dom.js";
 import { showJob } from "./jobs/job.js";
 import { showJobs } from "./jobs/list.js";
 import { showUpload } from "./upload/panel.js";
+import { showUploadSummary } from "./upload/pending.js";
 
 const main = document.querySelector("main");
 let leave = new AbortController();
@@ -11,6 +12,7 @@ let leave = new AbortController();
 async function showStart(signal) {
   const upload = html("section", { class: "upload", "aria-label": "Upload" });
   const jobs = html("section", { "aria-label": "Jobs" });
+  setTitle("Scans");
   show(main, html("div", { class: "start" }, upload, jobs));
   await Promise.all([showUpload(upload, signal), showJobs(jobs, signal)]);
 }
@@ -21,6 +23,7 @@ async function route() {
   const { signal } = leave;
   const id = location.hash.match(/^#\/jobs\/([\w-]+)$/)?.[1];
   alertUser();
+  setTitle();
   show(main);
   try {
     await (id ? showJob(main, id, signal) : showStart(signal));
@@ -35,4 +38,5 @@ addEventListener("hashchange", () => {
 });
 // Left alone, the browser would leave the page to open a file dropped beside the target.
 for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.preventDefault());
+showUploadSummary(document.getElementById("uploads"));
 route();

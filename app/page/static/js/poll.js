@@ -1,5 +1,6 @@
 // Repeats a request for as long as a view is open, riding out a restart of the service.
 
+import { fetchJson } from "./api.js";
 import { alertUser } from "./dom.js";
 
 const RETRY_MS = 2000;
@@ -23,4 +24,12 @@ export async function poll(step, signal) {
     if (delay === undefined) return;
     await sleep(delay);
   }
+}
+
+/** Fetches JSON that a view cannot do without, however long the service is away. */
+export async function patiently(path, signal) {
+  let answer;
+  await poll(async () => void (answer = await fetchJson(path, { signal })), signal);
+  signal.throwIfAborted();
+  return answer;
 }

@@ -1,27 +1,30 @@
 // One job's page: its progress, and then its result or the reason it has none.
 
 import { fetchBlob, fetchJson } from "../api.js";
-import { button, html, show } from "../dom.js";
+import { button, html, setTitle, show } from "../dom.js";
 import { when } from "../format.js";
-import { poll } from "../poll.js";
+import { patiently, poll } from "../poll.js";
 import { showResult } from "../result/result.js";
-import { cancel, isActive, needsSeries, statusText, syntheticBadge } from "./parts.js";
+import { cancel, erase, isActive, needsSeries, statusText, syntheticBadge } from "./parts.js";
+import { listUrl } from "./selection.js";
 import { failure, seriesChoice } from "./unfinished.js";
 
+const fullName = ({ name, series }) => (series ? `${name}, series ${series}` : name);
+
 function heading(job) {
-  async function erase() {
+  async function remove() {
     if (!confirm("Delete this job, its scan and all its results? This cannot be undone.")) return;
-    await fetchBlob(`jobs/${job.id}`, { method: "DELETE" });
-    location.replace("#/");
+    await erase(job);
+    location.replace(listUrl());
   }
   return html(
     "header",
     { class: "line" },
-    html("a", { class: "back", href: "#/", "aria-label": "All jobs" }, "←"),
-    html("h1", { class: "name", title: job.name }, html("bdi", {}, job.name)),
+    html("a", { class: "back", href: listUrl(), "aria-label": "All jobs" }, "←"),
+    html("h1", {}, html("bdi", {}, fullName(job))),
     html("span", { class: "muted" }, `${job.model} · ${when(job.created_at)}`),
     job.synthetic && syntheticBadge(),
-    button("Delete", erase, { class: "quiet end" }),
+    button("Delete", remove, { class: "quiet end" }),
   );
 }
 
@@ -62,7 +65,8 @@ async function follow(job, body, signal) {
 }
 
 export async function showJob(main, id, signal) {
-  let job = await fetchJson(`jobs/${id}`, { signal });
+  let job = await patiently(`jobs/${id}`, signal);
+  setTitle(fullName(job));
   const body = html("div", { class: "body" });
   show(main, html("div", { class: "job" }, heading(job), body));
   if (isActive(job)) job = await follow(job, body, signal);

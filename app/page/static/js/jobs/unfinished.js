@@ -2,55 +2,93 @@
 
 import { fetchJson } from "../api.js";
 import { button, html } from "../dom.js";
-import { fixed } from "../format.js";
+import { count, fixed } from "../format.js";
 import { modelSelect } from "../models.js";
-import { jobUrl } from "./parts.js";
+import { patiently } from "../poll.js";
+import { erase, jobUrl } from "./parts.js";
 
-async function retry(job, changes) {
-  location.assign(
-    jobUrl(
-      await fetchJson(`jobs/${job.id}/retry`, {
-        method: "POST",
-        body: new URLSearchParams(changes),
-      }),
-    ),
-  );
+/** A job for each of `choices` takes this one's place, so that deleting them erases the scan. */
+async function replace(job, choices) {
+  const made = [];
+  for (const choice of choices) {
+    const body = new URLSearchParams(choice);
+    made.push(await fetchJson(`jobs/${job.id}/retry`, { method: "POST", body }));
+  }
+  await erase(job);
+  location.replace(made.length === 1 ? jobUrl(made[0]) : "#/?sort=newest");
 }
 
 export function seriesChoice(job) {
-  const row = (series) =>
+  const all = job.error.series;
+  const severalPatients = all.some(({ patient }) => patient);
+  const ticked = new Set();
+  const segment = (chosen) =>
+    replace(
+      job,
+      [...chosen].map(({ choose }) => ({ series: choose })),
+    );
+  const several = button("", () => segment(ticked), { class: "primary", hidden: true });
+  function tick(series, on) {
+    ticked[on ? "add" : "delete"](series);
+    several.hidden = !ticked.size;
+    several.textContent = `Segment ${ticked.size} series`;
+    for (const one of singles) one.disabled = ticked.size > 0;
+  }
+  const singles = all.map((series) => button("Segment", () => segment([series])));
+  const row = (series, index) =>
     html(
       "tr",
       {},
+      html(
+        "td",
+        {},
+        html("input", {
+          type: "checkbox",
+          "aria-label": `Select series ${series.choose}`,
+          onchange: ({ target }) => tick(series, target.checked),
+        }),
+      ),
+      severalPatients &&
+        html(
+          "td",
+          {},
+          `${series.patient ?? "–"}`,
+          html("small", { class: "muted" }, html("bdi", {}, series.folder)),
+        ),
       html("td", {}, `${series.number ?? "–"}`),
       html("th", { scope: "row" }, html("bdi", {}, series.description || "No description")),
       html("td", {}, `${series.slices}`),
       html("td", {}, series.thickness_mm ? `${fixed(series.thickness_mm, 2)} mm` : "–"),
-      html(
-        "td",
-        {},
-        button("Segment", () => retry(job, { series: series.choose })),
-      ),
+      html("td", {}, singles[index]),
     );
-  const head = ["Series", "Description", "Slices", "Thickness", ""].map((name) =>
-    html("th", { scope: "col" }, name),
-  );
+  const columns = [
+    "",
+    severalPatients && "Patient",
+    "Series",
+    "Description",
+    "Slices",
+    "Thickness",
+  ];
+  const head = [...columns, ""].map((name) => name !== false && html("th", { scope: "col" }, name));
+  const patients = count(new Set(all.map(({ patient }) => patient)).size, "patient");
   return html(
     "section",
     { class: "card state wide" },
     html("h2", {}, "Which series?"),
-    html("p", { class: "muted" }, "This upload holds several. Pick one: nothing is sent again."),
+    html("p", { class: "muted" }, "Pick one, or tick several. Nothing is sent again."),
+    severalPatients && html("p", { class: "notice" }, `These series are of ${patients}.`),
     html(
       "table",
       { class: "series" },
       html("thead", {}, html("tr", {}, head)),
-      html("tbody", {}, job.error.series.map(row)),
+      html("tbody", {}, all.map(row)),
     ),
+    several,
   );
 }
 
 export async function failure(job, signal) {
-  const { models } = await fetchJson("models", { signal });
+  const { models } = await patiently("models", signal);
   const select = modelSelect(models, [job.model]);
   const failed = job.status === "failed";
   return html(
@@ -62,7 +100,7 @@ export async function failure(job, signal) {
       "div",
       { class: "line again" },
       html("label", {}, "Model", select),
-      button("Run again", () => retry(job, { model: select.value })),
+      button("Run again", () => replace(job, [{ model: select.value }])),
     ),
   );
 }

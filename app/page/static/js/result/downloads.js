@@ -8,6 +8,7 @@ import { section } from "./table.js";
 // The name in the job's links, what it is called here, and how its file name ends.
 const FILES = [
   ["mask", "Mask", "mask.nii.gz"],
+  ["predicted_mask", "The model's mask", "predicted_mask.nii.gz"],
   ["report_html", "Printable report", "report.html"],
   ["report", "Measurements", "report.json"],
   ["uncertainty", "Uncertainty map", "uncertainty.nii.gz"],
@@ -19,10 +20,20 @@ const FILES = [
 ];
 
 export function downloads(job) {
-  const prefix = `${stem(job.name)}${job.synthetic ? "_synthetic" : ""}`;
-  const buttons = FILES.filter(([name]) => job.links[name]).map(([name, label, ending]) =>
+  const { revision } = job.review;
+  const series = job.series ?? job.result.scan.series?.number;
+  const prefix = [
+    stem(job.name),
+    series != null && `series-${series}`,
+    revision > 0 && `revision-${revision}`,
+    job.synthetic && "synthetic",
+  ]
+    .filter(Boolean)
+    .join("_");
+  const has = (name) => job.links[name] && (revision > 0 || name !== "predicted_mask");
+  const buttons = FILES.filter(([name]) => has(name)).map(([name, label, ending]) =>
     button([label, html("small", { class: "muted" }, ending)], () =>
-      download(job.links[name], `${prefix}_${ending}`),
+      download(`${job.links[name]}?revision=${revision}`, `${prefix}_${ending}`),
     ),
   );
   return section("Downloads", html("div", { class: "downloads" }, buttons));

@@ -1,10 +1,11 @@
 // Choosing a model and handing over scans.
 
-import { fetchBlob, fetchJson } from "../api.js";
-import { button, html, show, whileBusy } from "../dom.js";
+import { fetchBlob } from "../api.js";
+import { alertUser, button, html, show, whileBusy } from "../dom.js";
 import { count } from "../format.js";
 import { jobUrl, syntheticBadge } from "../jobs/parts.js";
 import { modelSelect } from "../models.js";
+import { patiently } from "../poll.js";
 import { chosenFiles, droppedFiles } from "./files.js";
 import { pendingUploads } from "./pending.js";
 import { enqueue, uploadEvents } from "./queue.js";
@@ -53,13 +54,24 @@ function sampleButton(model) {
   return button("Run the sample scan", run, { class: "primary" });
 }
 
+// Files that are not uploads yet. Like those, they outlast the start page. Each drop has its own
+// list, since two drops may use the same names.
+const held = [];
+
+function leftOut(drops, scans) {
+  const sent = new Set(scans.flatMap(({ files }) => files));
+  const names = drops.flat().flatMap((each) => (sent.has(each) ? [] : each.path.split("/").at(-1)));
+  const listed = `${names.slice(0, 3).join(", ")}${names.length > 3 ? " and others" : ""}`;
+  if (!scans.length) return `No scan was found among ${count(names.length, "file")}: ${listed}.`;
+  return names.length > 0 && `Left out ${count(names.length, "file")} of no scan: ${listed}.`;
+}
+
 export async function showUpload(section, signal) {
-  const { models, default: standard, demo } = await fetchJson("models", { signal });
+  const { models, default: standard, demo } = await patiently("models", signal);
   const about = html("p", { class: "muted about" });
   const waiting = html("div", { class: "notice line", role: "status" });
   const select = modelSelect(models, [sessionStorage.getItem("model"), standard]);
   const chosen = () => models.find(({ name }) => name === select.value);
-  const held = []; // a list of files for each drop, since two drops may use the same names
 
   async function start() {
     if (!chosen()) {
@@ -71,9 +83,11 @@ export async function showUpload(section, signal) {
     show(waiting);
     try {
       const scans = await Promise.all(drops.map((files) => groupIntoScans(files, name)));
-      enqueue(scans.flat(), name);
+      show(waiting, leftOut(drops, scans.flat()));
+      if (scans.flat().length) enqueue(scans.flat(), name);
     } catch (error) {
       held.unshift(...drops);
+      if (signal.aborted) alertUser(`Your files were not sent. ${error.message}`);
       const discard = () => {
         held.length = 0;
         show(waiting);
@@ -115,4 +129,5 @@ export async function showUpload(section, signal) {
     demo && sampleButton(standard),
     pendingUploads(signal),
   );
+  if (held.length) await start();
 }

@@ -1,16 +1,15 @@
 // The uploads that are not jobs yet: waiting, on their way, or refused.
 
 import { arrange, button, html, show } from "../dom.js";
-import { count, megabytes, percent } from "../format.js";
-import { remove, retry, uploadEvents, uploads } from "./queue.js";
+import { count, megabytes, percent, title } from "../format.js";
+import { cancel, retry, uploadEvents, uploads } from "./queue.js";
 
 function row(upload) {
-  const bytes = upload.files.reduce((sum, { file }) => sum + file.size, 0);
-  const size = `${count(upload.files.length, "file")}, ${megabytes(bytes)}`;
+  const size = `${count(upload.files.length, "file")}, ${megabytes(upload.bytes)}`;
   const bar = html("progress", { "aria-label": "Upload progress" });
   const detail = html("p");
   const again = button("Try again", () => retry(upload), { class: "quiet" });
-  const cancel = button("", () => remove(upload), { class: "quiet" });
+  const stop = button("", () => cancel(upload), { class: "quiet" });
   const name = html("bdi", { class: "name", title: upload.name }, upload.name);
 
   function update() {
@@ -19,14 +18,28 @@ function row(upload) {
     bar.hidden = failed;
     again.hidden = !failed;
     detail.className = failed ? "failure" : "muted";
-    cancel.textContent = failed ? "Dismiss" : "Cancel";
-    const state = upload.state === "waiting" ? "Waiting" : `Uploading ${percent(bar.value)}`;
+    stop.textContent = failed ? "Dismiss" : "Cancel";
+    stop.disabled = upload.state === "cancelling";
+    const state =
+      upload.state === "sending" ? `Uploading ${percent(bar.value)}` : title(upload.state);
     show(detail, failed ? upload.error : `${state} · ${size}`);
   }
   return {
-    element: html("li", {}, html("div", { class: "line" }, name, again, cancel), bar, detail),
+    element: html("li", {}, html("div", { class: "line" }, name, again, stop), bar, detail),
     update,
   };
+}
+
+/** Keeps a line that every view shows, so that no upload fails unseen. */
+export function showUploadSummary(element) {
+  uploadEvents.addEventListener("change", () => {
+    const failed = uploads.filter(({ state }) => state === "failed").length;
+    const text = failed
+      ? `${count(failed, "upload")} failed`
+      : uploads.length && `${count(uploads.length, "upload")} to go`;
+    element.className = failed ? "failure" : "muted";
+    if (element.textContent !== (text || "")) show(element, text);
+  });
 }
 
 export function pendingUploads(signal) {

@@ -1,12 +1,14 @@
 // Sends scans two at a time. The queue outlives the start page, so browsing interrupts nothing.
 
 import { fetchJson } from "../api.js";
+import { erase } from "../jobs/parts.js";
 
 const AT_ONCE = 2;
+const MAY_HAVE_LEFT_BYTES = 2 ** 20; // since the browser last told of its progress
 
-/** Each is { name, files, model, state: "waiting" | "sending" | "failed", sent, error }. */
+/** Each is { name, files, model, state: "waiting" | "sending" | "cancelling" | "failed", … }. */
 export const uploads = [];
-/** Fires "change", and "accepted" with { job, alone } once an upload has become a job. */
+/** Fires "change", "enqueued", and "accepted" with { job, alone } once an upload is a job. */
 export const uploadEvents = new EventTarget();
 
 function advance() {
@@ -19,7 +21,12 @@ function advance() {
 }
 
 async function send(upload) {
-  Object.assign(upload, { state: "sending", sent: 0, stop: new AbortController() });
+  Object.assign(upload, {
+    state: "sending",
+    sent: 0,
+    unsent: Infinity,
+    stop: new AbortController(),
+  });
   const body = new FormData();
   body.append("model", upload.model);
   for (const { file, path } of upload.files) body.append("file", file, path);
@@ -29,17 +36,21 @@ async function send(upload) {
       body,
       headers: { "Idempotency-Key": upload.token },
       signal: upload.stop.signal,
-      onUpload(fraction) {
-        upload.sent = fraction;
+      onUpload(sentBytes, allBytes) {
+        Object.assign(upload, { sent: sentBytes / allBytes, unsent: allBytes - sentBytes });
         uploadEvents.dispatchEvent(new Event("change"));
       },
     });
+    if (upload.state === "cancelling") await erase(job);
+    else
+      uploadEvents.dispatchEvent(
+        new CustomEvent("accepted", { detail: { job, alone: upload.alone } }),
+      );
     remove(upload);
-    uploadEvents.dispatchEvent(
-      new CustomEvent("accepted", { detail: { job, alone: upload.alone } }),
-    );
   } catch (error) {
-    Object.assign(upload, { state: "failed", error: error.message });
+    if (upload.stop.signal.aborted) return;
+    const doubt = upload.state === "cancelling" ? " Its job may have been made." : "";
+    Object.assign(upload, { state: "failed", error: error.message + doubt });
     advance();
   }
 }
@@ -50,8 +61,10 @@ export function enqueue(scans, model) {
   for (const scan of scans) {
     // The token makes "Try again" safe when only the service's answer was lost.
     const token = crypto.getRandomValues(new Uint32Array(4)).join("-");
-    uploads.push({ ...scan, model, alone, token, state: "waiting" });
+    const bytes = scan.files.reduce((sum, { file }) => sum + file.size, 0);
+    uploads.push({ ...scan, bytes, model, alone, token, state: "waiting" });
   }
+  uploadEvents.dispatchEvent(new Event("enqueued"));
   advance();
 }
 
@@ -60,12 +73,20 @@ export function retry(upload) {
   advance();
 }
 
-export function remove(upload) {
+/** An upload that may have arrived whole is left to become a job, which is then erased. */
+export function cancel(upload) {
+  if (upload.state === "sending" && Math.min(upload.unsent, upload.bytes) <= MAY_HAVE_LEFT_BYTES) {
+    upload.state = "cancelling";
+    return advance();
+  }
   upload.stop?.abort();
+  remove(upload);
+}
+
+function remove(upload) {
   uploads.splice(0, Infinity, ...uploads.filter((other) => other !== upload));
   advance();
 }
 
-addEventListener("beforeunload", (event) => {
-  if (uploads.some(({ state }) => state !== "failed")) event.preventDefault();
-});
+// A failed upload would otherwise go without a word too.
+addEventListener("beforeunload", (event) => uploads.length && event.preventDefault());

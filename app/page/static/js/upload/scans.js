@@ -1,6 +1,6 @@
 // Asks the service which of the user's files make one scan, and so one job.
 
-import { fetchJson } from "../api.js";
+import { sendJson } from "../api.js";
 
 async function head(file, bytes) {
   const content = new Uint8Array(await file.slice(0, bytes).arrayBuffer());
@@ -11,18 +11,14 @@ async function head(file, bytes) {
 export async function groupIntoScans(all, model) {
   const files = all.map(({ file, path }) => ({ name: path, size: file.size }));
   for (;;) {
-    const { needs, cases } = await fetchJson("cases", {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ model, files }),
-    });
+    const { needs, cases } = await sendJson("POST", "cases", { model, files });
     if (needs.length) {
       const add = async ({ file, bytes }) => (files[file].head = await head(all[file].file, bytes));
       await Promise.all(needs.map(add));
       continue;
     }
-    // Where there is no scan, a job of all the files says why.
-    if (!cases.length) return [{ name: all[0].path, files: all }];
+    // A file that was picked by itself is meant to be a scan, and its job says why it is none.
+    if (all.length === 1 && !all[0].path.includes("/")) return [{ name: all[0].path, files: all }];
     return cases
       .map(({ id, files: numbers }) => {
         const own = numbers.map((number) => all[number]);
