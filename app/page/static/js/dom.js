@@ -15,6 +15,19 @@ export function show(element, ...children) {
   return element;
 }
 
+/** As `show`, but what was unfolded stays so, and focus returns to the control of the same name. */
+export function redraw(element, ...children) {
+  const named = (each) =>
+    [each.closest("section")?.ariaLabel, each.tagName, each.ariaLabel ?? each.textContent].join();
+  const open = [...element.querySelectorAll("details[open] > summary")].map(named);
+  const focused = element.contains(document.activeElement) && named(document.activeElement);
+  show(element, children);
+  for (const each of element.querySelectorAll("summary, button, input, [tabindex]")) {
+    if (open.includes(named(each))) each.parentElement.open = true;
+    if (named(each) === focused) each.focus({ preventScroll: true });
+  }
+}
+
 export function html(tag, attributes = {}, ...children) {
   return fill(document.createElement(tag), attributes, children);
 }

@@ -3,6 +3,7 @@
 import { alertUser, html, setTitle, show } from "./dom.js";
 import { showJob } from "./jobs/job.js";
 import { showJobs } from "./jobs/list.js";
+import { mayLeave } from "./leaving.js";
 import { showUpload } from "./upload/panel.js";
 import { showUploadSummary } from "./upload/pending.js";
 
@@ -32,7 +33,8 @@ async function route() {
   }
 }
 
-addEventListener("hashchange", () => {
+addEventListener("hashchange", ({ oldURL }) => {
+  if (!mayLeave()) return history.pushState(null, "", oldURL);
   route();
   main.focus();
 });

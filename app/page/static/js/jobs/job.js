@@ -3,6 +3,7 @@
 import { fetchBlob, fetchJson } from "../api.js";
 import { button, html, setTitle, show } from "../dom.js";
 import { when } from "../format.js";
+import { guardLeaving } from "../leaving.js";
 import { patiently, poll } from "../poll.js";
 import { showResult } from "../result/result.js";
 import { cancel, erase, isActive, needsSeries, statusText, syntheticBadge } from "./parts.js";
@@ -15,6 +16,7 @@ function heading(job) {
   async function remove() {
     if (!confirm("Delete this job, its scan and all its results? This cannot be undone.")) return;
     await erase(job);
+    guardLeaving(() => false);
     location.replace(listUrl());
   }
   return html(

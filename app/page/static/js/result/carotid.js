@@ -8,6 +8,9 @@ import { sidesOf } from "./sides.js";
 import { sideSummary } from "./summary.js";
 import { section, table } from "./table.js";
 
+// A plaque's position is its centroid, which for one that wraps the vessel lies in the lumen.
+const PLAQUE = 2;
+
 /** One group of rows, as the service lists them under /measurements. */
 function comparison(rows, found) {
   const reasons = [];
@@ -56,7 +59,7 @@ function measurements(carotid, found, fields) {
 function plaques(found, goTo) {
   const rows = found.flatMap(({ name, side }) =>
     side.plaques.map((plaque, index) => [
-      button(`${name} ${index + 1}`, () => goTo(plaque.position_lps_mm), {
+      button(`${name} ${index + 1}`, () => goTo(plaque.position_lps_mm, PLAQUE), {
         class: "link",
         title: "Show in the viewer",
       }),
@@ -72,31 +75,34 @@ function plaques(found, goTo) {
   );
 }
 
-export async function carotidSections(carotid, goTo, signal) {
-  const fields = await fetchJson("/measurements", { signal });
+/** `fields` are those that the service lists under /measurements. */
+export function carotidSections(carotid, fields, crosshair) {
   const sides = sidesOf(carotid);
   const found = sides.filter(({ side }) => side);
   return [
-    sides.map((each) => sideSummary(each, goTo)),
+    sides.map((each) => sideSummary(each, crosshair)),
     found.length > 0 && measurements(carotid, found, fields),
-    plaques(found, goTo),
+    plaques(found, crosshair.goTo),
   ];
 }
 
 /** Fills the places that the summaries in `panel` keep for their sections. */
-export async function showSections(panel, job, signal) {
+export async function showSections(panel, review, signal) {
   const places = panel.querySelectorAll(".sections");
   if (places.length === 0) return;
-  const sections = await fetchJson(job.links.preview_sections, { signal });
+  const sections = await fetchJson(review.url("preview_sections"), { signal });
   for (const place of places) show(place, sections[place.dataset.side].map(sectionFigure));
 }
 
-/** Where a reader would look first: the narrowest lumen of the more stenosed side. */
+/** Where a reader would look first. A side without a figure may well be occluded, so it leads. */
 export function firstPlace(carotid) {
-  const severity = (side) =>
-    side.possible_near_occlusion ? 100 : (side.stenosis_nascet_percent ?? -1);
+  const severity = (side) => side.stenosis_nascet_percent ?? 101;
+  const placeOn = (side) =>
+    side.min_lumen_position_lps_mm ??
+    side.bifurcation_lps_mm ??
+    side.profile.position_lps_mm[side.profile.position_lps_mm.length >> 1];
   const candidates = sidesOf(carotid)
     .map(({ side }) => side)
-    .filter((side) => side?.min_lumen_position_lps_mm);
-  return candidates.sort((a, b) => severity(b) - severity(a))[0]?.min_lumen_position_lps_mm;
+    .filter((side) => side && placeOn(side));
+  return candidates.sort((a, b) => severity(b) - severity(a)).map(placeOn)[0];
 }

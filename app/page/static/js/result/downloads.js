@@ -19,7 +19,8 @@ const FILES = [
   ["dicom_sr", "DICOM SR", "sr.dcm"],
 ];
 
-export function downloads(job) {
+export function downloads(review) {
+  const { job } = review;
   const { revision } = job.review;
   const series = job.series ?? job.result.scan.series?.number;
   const prefix = [
@@ -33,7 +34,7 @@ export function downloads(job) {
   const has = (name) => job.links[name] && (revision > 0 || name !== "predicted_mask");
   const buttons = FILES.filter(([name]) => has(name)).map(([name, label, ending]) =>
     button([label, html("small", { class: "muted" }, ending)], () =>
-      download(`${job.links[name]}?revision=${revision}`, `${prefix}_${ending}`),
+      download(review.url(name), `${prefix}_${ending}`),
     ),
   );
   return section("Downloads", html("div", { class: "downloads" }, buttons));

@@ -5,6 +5,7 @@ import { fixed } from "../format.js";
 
 const [WIDTH, HEIGHT] = [360, 116];
 const [LEFT, RIGHT, TOP, BOTTOM] = [22, WIDTH - 6, 8, HEIGHT - 18];
+const LEAST_REACH_MM = 2; // from the centreline, within which the crosshair is in the vessel
 const STEPS = {
   ArrowLeft: -1,
   ArrowDown: -1,
@@ -63,8 +64,8 @@ function plot(side, { x, y, xTicks, yTicks }) {
   ];
 }
 
-/** `goTo` gets the picked place in LPS millimetres. */
-export function profileChart(name, side, goTo) {
+/** Its cursor shows where the crosshair is, for as long as that is in this vessel. */
+export function profileChart(name, side, crosshair) {
   const {
     distance_mm: distances,
     diameter_mm: diameters,
@@ -72,7 +73,8 @@ export function profileChart(name, side, goTo) {
   } = side.profile;
   const scale = scales(side.profile);
   const origin = side.bifurcation_lps_mm ? "the bifurcation" : "the lower end";
-  const caption = html("figcaption", {}, `Diameter against distance from ${origin}, in mm`);
+  const caption = html("figcaption");
+  const about = `Diameter against distance from ${origin}, in mm`;
   const cursor = svg("line", { class: "cursor", y1: TOP, y2: BOTTOM });
   const nearest = (gap) =>
     distances.reduce(
@@ -81,8 +83,8 @@ export function profileChart(name, side, goTo) {
     );
   let picked = nearest((distance) => Math.abs(distance - (side.min_lumen_distance_mm ?? 0)));
 
-  function pick(index) {
-    picked = Math.max(0, Math.min(index, distances.length - 1));
+  function setCursor(index) {
+    picked = index;
     const size =
       diameters[picked] === null ? "No diameter" : `${fixed(diameters[picked], 1)} mm wide`;
     const text = `${size} at ${fixed(distances[picked], 1)} mm from ${origin}`;
@@ -91,7 +93,17 @@ export function profileChart(name, side, goTo) {
     chart.ariaValueNow = distances[picked];
     chart.ariaValueText = text;
     show(caption, text);
-    goTo(positions[picked]);
+  }
+  function pick(index) {
+    setCursor(Math.max(0, Math.min(index, distances.length - 1)));
+    crosshair.goTo(positions[picked]);
+  }
+  function follow(lps) {
+    const apart = positions.map((at) => Math.hypot(...at.map((mm, axis) => mm - lps[axis])));
+    const index = apart.indexOf(Math.min(...apart));
+    if (apart[index] <= Math.max(LEAST_REACH_MM, diameters[index] / 2)) return setCursor(index);
+    cursor.remove();
+    show(caption, about);
   }
   function point(event) {
     if (event.buttons !== 1) return;
@@ -122,5 +134,7 @@ export function profileChart(name, side, goTo) {
     },
     plot(side, scale),
   );
+  show(caption, about);
+  crosshair.follow(follow);
   return html("figure", { class: "profile" }, chart, caption);
 }

@@ -1,13 +1,22 @@
-// A finished job: the viewer, and beside it the warnings, measurements and downloads.
+// A finished job: the viewer, and beside it the review, warnings, measurements and downloads.
 
-import { html, show } from "../dom.js";
+import { alertUser, html, redraw, show } from "../dom.js";
+import { addEditor } from "../editor/editor.js";
 import { count, fixed, millilitres, title } from "../format.js";
+import { guardLeaving } from "../leaving.js";
+import { patiently } from "../poll.js";
+import { Review } from "../review/changes.js";
+import { decisionSection } from "../review/decision.js";
+import { nextOpen } from "../review/next.js";
 import { showViewer } from "../viewer/viewer.js";
+import { fetchEarly } from "../viewer/volumes.js";
 import { carotidSections, firstPlace, showSections } from "./carotid.js";
+import { Crosshair } from "./crosshair.js";
 import { downloads } from "./downloads.js";
 import { section, table } from "./table.js";
 
 function volumes({ volumes_ml, volume_ranges_ml }) {
+  const hasRanges = Object.keys(volume_ranges_ml).length > 0;
   const rows = Object.entries(volumes_ml).map(([name, volume]) => [
     title(name),
     millilitres(volume),
@@ -15,12 +24,13 @@ function volumes({ volumes_ml, volume_ranges_ml }) {
   ]);
   return section(
     "Volumes in the whole scan",
-    table(["", "mL", "Low – high"], rows),
-    html(
-      "small",
-      { class: "muted" },
-      "The range spans doubtful voxels. It is not a confidence interval.",
-    ),
+    table(["", "mL", hasRanges && "Low – high"], rows),
+    hasRanges &&
+      html(
+        "small",
+        { class: "muted" },
+        "The range spans doubtful voxels. It is not a confidence interval.",
+      ),
   );
 }
 
@@ -54,21 +64,50 @@ function warnings(sentences) {
   );
 }
 
+/** The viewer with its editor, or null without WebGL. */
+async function openViewer(element, review, onPlace, signal) {
+  const viewer = await showViewer(element, review, onPlace, signal);
+  const { carotid } = review.job.result;
+  viewer?.scene.goTo(carotid && firstPlace(carotid));
+  return viewer && addEditor(viewer, review, signal);
+}
+
 export async function showResult(body, job, signal) {
-  const report = job.result;
+  const review = new Review(job);
   const viewer = html("section", { class: "viewer", "aria-label": "Viewer" });
-  const opening = showViewer(viewer, job, signal);
-  const goTo = async (lps) => (await opening)?.goTo(lps);
-  const panel = html(
-    "aside",
-    { "aria-label": "Result" },
-    warnings(report.warnings),
-    report.carotid && (await carotidSections(report.carotid, goTo, signal)),
-    volumes(report),
-    downloads(job),
-    details(report),
-  );
+  const figures = html("div");
+  const crosshair = new Crosshair(async (...place) => (await opening)?.goTo(...place));
+  const opening = openViewer(viewer, review, (lps) => crosshair.movedTo(lps), signal);
+  const fields = job.result.carotid && (await patiently("measurements", signal));
+  let editor = null;
+  const isUnsaved = () => Boolean(editor?.isUnsaved());
+
+  function showFigures() {
+    const { result: report } = review.job;
+    crosshair.forgetFollowers();
+    redraw(
+      figures,
+      warnings(report.warnings),
+      report.carotid && carotidSections(report.carotid, fields, crosshair),
+      volumes(report),
+      downloads(review),
+      details(report),
+    );
+  }
+  showFigures();
+  const decision = decisionSection(review, isUnsaved, signal);
+  const panel = html("aside", { "aria-label": "Result" }, decision, figures);
   show(body, html("div", { class: "result" }, viewer, panel));
-  await goTo(report.carotid && firstPlace(report.carotid));
-  await showSections(panel, job, signal);
+  guardLeaving(isUnsaved, signal);
+  review.addEventListener("change", ({ detail }) => {
+    if (!detail.revised) return;
+    showFigures();
+    showSections(figures, review, signal).catch(
+      (error) => signal.aborted || alertUser(error.message),
+    );
+  });
+  editor = await opening;
+  await showSections(figures, review, signal);
+  const next = editor && (await nextOpen(job, signal));
+  if (next) fetchEarly(new Review(next));
 }

@@ -5,10 +5,10 @@ import { tenths, title } from "../format.js";
 import { profileChart } from "./profile.js";
 import { stenosisText } from "./sides.js";
 
-export function sideSummary({ key, name, side, reason }, goTo) {
+export function sideSummary({ key, name, side, reason }, crosshair) {
   const place = (kind, label, position) =>
     position &&
-    button(label, () => goTo(position), {
+    button(label, () => crosshair.goTo(position), {
       class: `quiet place ${kind}`,
       title: "Show in the viewer",
     });
@@ -31,7 +31,7 @@ export function sideSummary({ key, name, side, reason }, goTo) {
     ),
     why && html("p", { class: "muted" }, why),
     side?.min_lumen_calipers_lps_mm && html("div", { class: "sections", "data-side": key }),
-    side?.profile.distance_mm.length > 1 && profileChart(name, side, goTo),
+    side?.profile.distance_mm.length > 1 && profileChart(name, side, crosshair),
     side &&
       html(
         "div",

@@ -43,7 +43,7 @@ function toggle(label, checked, set, swatch) {
   const input = html("input", {
     type: "checkbox",
     checked,
-    onchange: () => whileBusy(input, () => set(input.checked)),
+    onchange: () => whileBusy(input, () => set(input.checked, input)),
   });
   input.style.accentColor = swatch;
   return html("label", {}, input, label);
@@ -77,7 +77,8 @@ export function overlayControls(scene, labels, palette) {
         html("span", { class: "ramp", title: "From blue, fairly sure, to white, undecided" }),
       ],
       false,
-      scene.showUncertainty,
+      (shown, input) =>
+        scene.showUncertainty(shown).finally(() => (input.checked = scene.showsUncertainty)),
     ),
     slider("Opacity", { min: 0, max: 1, step: 0.05, value: OPACITY }, scene.setOpacity),
   ];

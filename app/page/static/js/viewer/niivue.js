@@ -91,6 +91,36 @@ const adapt = ({ Niivue, DRAG_MODE }) =>
       );
     }
 
+    /** Sends only the drawing's axial slices from `low` to `high`. */
+    refreshSlices(low, high) {
+      const { gl } = this;
+      const [, width, height] = this.back.dims;
+      const slices = this.drawBitmap.subarray(low * width * height, (high + 1) * width * height);
+      const box = [0, 0, low, width, height, high + 1 - low];
+      gl.activeTexture(gl.TEXTURE7);
+      gl.bindTexture(gl.TEXTURE_3D, this.drawTexture);
+      gl.texSubImage3D(gl.TEXTURE_3D, 0, ...box, gl.RED, gl.UNSIGNED_BYTE, slices);
+      this.drawScene();
+    }
+
+    // NiiVue would keep a compressed copy of each drawing for an undo that we do not use.
+    drawAddUndoBitmap() {}
+
+    /** The voxel under a pointer, with the axis across its slice; nothing outside the slices. */
+    voxelAt({ clientX, clientY }) {
+      const { left, top, width } = this.canvas.getBoundingClientRect();
+      const scale = this.canvas.width / width;
+      const at = [(clientX - left) * scale, (clientY - top) * scale];
+      const tile = this.screenSlices[this.tileIndex(...at)];
+      const fractions = this.canvasPos2frac(at);
+      if (!(tile?.axCorSag <= 2) || !fractions.every((share) => share >= 0 && share < 1)) return;
+      return {
+        voxel: [...this.frac2vox(fractions)],
+        through: 2 - tile.axCorSag,
+        pixelsPerMm: Math.abs(tile.leftTopWidthHeight[2] / tile.fovMM[0]) / scale,
+      };
+    }
+
     // The 3D view zooms with the slices, about the same point.
     setPivot3D() {
       super.setPivot3D();

@@ -1,12 +1,13 @@
 // The viewer of one result: its canvas, the marks over it, and the bars around it.
 
-import { fetchBlob, fetchJson } from "../api.js";
+import { fetchJson } from "../api.js";
 import { html, show, strip } from "../dom.js";
 import { fixed, title } from "../format.js";
 import { displayControls, overlayControls, windowsFor } from "./controls.js";
 import { showMarks, updateMarks } from "./marks.js";
 import { navigate, PLANES, tilesFor } from "./planes.js";
 import { openScene } from "./scene.js";
+import { previewOf } from "./volumes.js";
 
 const AIR_BELOW_HU = -500; // tells a CT from an MR in files that do not say
 const LAYOUTS = {
@@ -20,9 +21,9 @@ function positionText([x, y, z]) {
   return `${along(x, "L", "R")}  ${along(y, "P", "A")}  ${along(z, "S", "I")} mm`;
 }
 
-/** Fills `element`, and resolves to the scene, or to null where it cannot be shown. */
-export async function showViewer(element, job, signal) {
-  const { carotid, model, scan } = job.result;
+/** Fills `element`; resolves to null where the scan cannot be shown. `onPlace` gets the crosshair. */
+export async function showViewer(element, review, onPlace, signal) {
+  const { carotid, model, scan } = review.job.result;
   const isCt = scan.modality
     ? scan.modality === "CT"
     : Boolean(carotid) || scan.value_range[0] <= AIR_BELOW_HU;
@@ -44,13 +45,13 @@ export async function showViewer(element, job, signal) {
       readout,
       [title(model.labels[label] ?? ""), intensity, positionText(lps)].filter(Boolean).join(" · "),
     );
+    onPlace(lps);
   }
-  const preview = (name) => fetchBlob(job.links[`preview_${name}`], { signal });
   const onDrawn = (state) => updateMarks(marks, state);
   let scene, palette;
   try {
     palette = await fetchJson("static/palette.json", { signal });
-    scene = await openScene(canvas, preview, {
+    scene = await openScene(canvas, previewOf(review, signal), {
       window: windows[0].range,
       palette,
       onMove,
@@ -75,13 +76,29 @@ export async function showViewer(element, job, signal) {
   setLayout("all");
   show(top, strip("View", LAYOUTS, layout, setLayout), displayControls(scene, windows));
   show(bottom, overlayControls(scene, model.labels, palette), readout);
-  const isWhole = scene.shape.every((side, axis) => side === scan.shape_xyz[axis]);
-  const note = `The viewer shows ${scene.shape.join(" × ")} voxels around the mask. Measurements and downloads use the whole scan.`;
-  if (!isWhole) top.append(html("small", { class: "muted end", title: note }, "Reduced preview"));
+  const voxels = (shape) => shape.reduce((product, side) => product * side);
+  const showsWhole = () => voxels(scene.grid.shape) === voxels(scan.shape_xyz);
+  const extent = html("small", { class: "muted end" });
+  function sayExtent(isBlock) {
+    extent.title = `The viewer shows ${scene.grid.shape.join(" × ")} voxels. Measurements and downloads use the whole scan.`;
+    show(extent, !showsWhole() && (isBlock ? "A block at full resolution" : "Reduced preview"));
+  }
+  top.append(extent);
+  sayExtent(false);
   message.hidden = true;
   canvas.addEventListener("webglcontextlost", () => {
     show(message, "The browser closed the viewer. Reload the page to open it again.");
     message.hidden = false;
   });
-  return scene;
+  return {
+    scene,
+    stage,
+    bar: top,
+    unit: isCt ? "HU" : "",
+    showsWhole,
+    async load(source, lps) {
+      await scene.load(source, lps);
+      sayExtent(Boolean(source.start));
+    },
+  };
 }
