@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from model.errors import Refused
-from model.report.correction import Correction
+from model.report.correction import Correction, Overrides
 from model.report.schema import MASK_FILE, UNCERTAINTY_FILE, Report
-from model.results.corrected import read_drawn, report_on
+from model.results.corrected import read_drawn, report_on, with_overrides
 from model.results.exports import write_export
 from model.results.saved import SavedResult, write_report
 from model.scans.boxes import block_of
@@ -24,6 +24,8 @@ from model.scans.volume import Volume
 from model.scans.write import write_nifti
 from worker.jobs.disk import flush
 from worker.jobs.store import JobStore
+
+_DROPPED = "The earlier overrides do not fit this mask, and were removed. {}"
 
 
 class OpenJob:
@@ -48,15 +50,16 @@ class OpenJob:
         labels: str | None,
         correction: Correction,
         draft: Path,
-    ) -> bool:
-        """Each method that corrects returns whether anything differs from `revision`."""
+    ) -> int:
+        """Each method that corrects returns a revision: the new one, or `revision` or 0 if
+        it would be no different from that."""
         result = self._open(revision)
         mask = read_drawn(_as_one(files), result.scan, result.report.model.labels, labels)
-        return self._save(result, mask, correction, draft)
+        return self._save_mask(result, mask, correction, draft)
 
     def paint(
         self, revision: int, voxels: Sequence[Sequence[int]], correction: Correction, draft: Path
-    ) -> bool:
+    ) -> int:
         """Each voxel is (x, y, z, label)."""
         result = self._open(revision)
         x, y, z, label = np.array(voxels).T
@@ -68,25 +71,49 @@ class OpenJob:
         if not np.isin(label, known).all():
             raise Refused(f"A voxel's label is none of {', '.join(map(str, known))}.")
         painted[z, y, x] = label
-        return self._save(result, replace(result.mask, voxels=painted), correction, draft)
+        return self._save_mask(result, replace(result.mask, voxels=painted), correction, draft)
 
-    def _save(self, base: SavedResult, mask: Volume, correction: Correction, draft: Path) -> bool:
+    def overrule(
+        self, revision: int, overrides: Overrides, correction: Correction, draft: Path
+    ) -> int:
+        result = self._open(revision)
+        if overrides == _overrides_of(result.report):
+            return revision
+        report = with_overrides(result.report, result.mask, result.scan, overrides)
+        (draft / MASK_FILE).hardlink_to(result.folder / MASK_FILE)
+        made = {"mask_edited": result.report.is_mask_edited, "overrides": overrides}
+        return self._save_report(report, correction.model_copy(update=made), draft)
+
+    def _save_mask(
+        self, base: SavedResult, mask: Volume, correction: Correction, draft: Path
+    ) -> int:
         if np.array_equal(mask.voxels, base.mask.voxels):
-            return False
+            return base.report.correction.revision if base.report.correction else 0
         predicted = base.in_folder(self._store.result_dir(self._id))
         report = report_on(mask, base.scan, predicted.report)
-        if report.volumes_ml == predicted.report.volumes_ml and np.array_equal(
+        is_edited = report.volumes_ml != predicted.report.volumes_ml or not np.array_equal(
             mask.voxels, predicted.mask.voxels
-        ):  # the model's own mask, which is doubted as it was before
-            report, correction = predicted.report, correction.model_copy(update=_UNEDITED)
-        report = report.model_copy(update={"correction": correction})
-        write_nifti(mask, draft / MASK_FILE, like=base.scan, description=report.file_note)
-        self._complete(report, draft)
-        return True
+        )
+        report = report if is_edited else predicted.report  # which is doubted as it was before
+        overrides = _overrides_of(base.report)
+        try:
+            report = with_overrides(report, mask, base.scan, overrides)
+        except Refused as misfit:
+            overrides = {}
+            report.warnings.append(_DROPPED.format(misfit))
+        correction = correction.model_copy(
+            update={"mask_edited": is_edited, "overrides": overrides}
+        )
+        note = report.model_copy(update={"correction": correction}).file_note
+        write_nifti(mask, draft / MASK_FILE, like=base.scan, description=note)
+        return self._save_report(report, correction, draft)
 
-    def _complete(self, report: Report, draft: Path) -> None:
+    def _save_report(self, report: Report, correction: Correction, draft: Path) -> int:
+        if not (correction.mask_edited or correction.overrides):
+            return 0
         (draft / UNCERTAINTY_FILE).hardlink_to(self._store.result_dir(self._id) / UNCERTAINTY_FILE)
-        write_report(report, draft)
+        write_report(report.model_copy(update={"correction": correction}), draft)
+        return correction.revision
 
     def _open(self, revision: int) -> SavedResult:
         if (folder := self._store.result_dir(self._id, revision)) != self._result.folder:
@@ -102,7 +129,8 @@ class OpenJob:
         return SavedResult(self._store.result_dir(job.id), sources, job.series, subject=subject)
 
 
-_UNEDITED = {"mask_edited": False}
+def _overrides_of(report: Report) -> Overrides:
+    return report.correction.overrides if report.correction else {}
 
 
 def _as_one(files: Sequence[tuple[Path, str]]) -> Path:

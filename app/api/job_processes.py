@@ -33,7 +33,7 @@ PRELOAD = [
     "worker.job_process",
     "worker.open_job",
     "model.report.preview",
-    "model.report.carotid.measure",
+    "model.report.carotid.overrule",
     "model.report.html.render",
     "model.report.dicom.seg",
     "model.report.dicom.sr",

@@ -98,10 +98,19 @@ def reopen(
         result.scan = scan
     wanted = set(exports)
     edit = file_sha256(folder / edited) if edited else None
-    if edit != record.edit:
-        record = record.replace(edit=edit, revisions=record.revisions + bool(edit))
-        correction = Correction(revision=record.revisions, reader=decision.reader, mask_edited=True)
-        wanted |= revisions.revise(result, correction if edit else None)
+    overrides, made = decision.overrides or {}, result.report.correction
+    if edit != record.edit or overrides != (made.overrides if made else {}):
+        correction = None
+        if edit or overrides:
+            record = record.replace(revisions=record.revisions + 1)
+            correction = Correction(
+                revision=record.revisions,
+                reader=decision.reader,
+                mask_edited=bool(edit),
+                overrides=overrides,
+            )
+        wanted |= revisions.revise(result, correction)
+        record = record.replace(edit=edit)
         record.save(folder)
     if (earlier := revisions.earlier_definitions(result.report)) is not None:
         if _still_has_scan(folder, record):
@@ -114,7 +123,7 @@ def reopen(
             if file.name == SEG_NRRD_FILE:
                 record = record.replace(written=record.written | {file.name: file_sha256(file)})
                 record.save(folder)
-    return Outcome(case, folder, result.report, edited=bool(edited), decision=decision)
+    return Outcome(case, folder, result.report, edited=bool(edited or overrides), decision=decision)
 
 
 def _still_has_scan(folder: Path, record: Record) -> bool:

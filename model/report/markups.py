@@ -17,7 +17,8 @@ _SCHEMA = (
 def write_centrelines(report: Report, path: Path) -> None:
     assert report.carotid
     note = f"{report.file_note}, carotid definitions {report.carotid.definitions}"
-    curves = [_curve(name, side, note) for name, side in report.carotid.sides.items()]
+    sides = report.carotid.sides.items()
+    curves = [_curve(name, side, note) for name, side in sides if side.profile.distance_mm]
     path.write_text(json.dumps({"@schema": _SCHEMA, "markups": curves}), encoding="utf-8")
 
 

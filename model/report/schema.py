@@ -5,8 +5,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from model.card import NamedValues, Regions, groups_of
-from model.report.carotid.schema import CarotidReport
-from model.report.correction import Correction
+from model.report.carotid.schema import CarotidReport, Side
+from model.report.correction import Correction, SideOverrides
 
 MASK_FILE = "mask.nii.gz"
 UNCERTAINTY_FILE = "uncertainty.nii.gz"
@@ -65,6 +65,33 @@ class Report(BaseModel):
     seconds: dict[str, float] = {}  # by stage
     carotid: CarotidReport | None = None
     correction: Correction | None = Field(None, exclude_if=lambda correction: correction is None)
+    # What `carotid` would be without the correction's overrides.
+    automatic_carotid: CarotidReport | None = Field(None, exclude_if=lambda it: it is None)
+
+    @property
+    def overruled(self) -> dict[str, tuple[SideOverrides, Side | None]]:
+        """By each overruled carotid's side: what the reader set, and its automatic values."""
+        if not (self.correction and (automatic := self.automatic_carotid)):
+            return {}
+        said = self.correction.overrides.items()
+        return {own.side or name: (own, automatic.sides.get(name)) for name, own in said}
+
+    @property
+    def correction_sentences(self) -> list[str]:
+        if not (made := self.correction):
+            return []
+        who = f" by {made.reader}" if made.reader else ""
+        when = f"{made.time:%Y-%m-%d at %H:%M} UTC"
+        sentences = [f"This is revision {made.revision}, corrected{who} on {when}."]
+        sentences += ["The mask was edited."] if made.mask_edited else []
+        for side, (own, automatic) in self.overruled.items():
+            percent = automatic and automatic.stenosis_nascet_percent
+            which = "the" if side == "unknown_side" else f"the {side}"
+            sentences.append(
+                f"On {which} carotid a reader set the {', '.join(own.names)}; its automatic"
+                f" stenosis was {'not measured' if percent is None else f'{percent} %'}."
+            )
+        return sentences
 
     @property
     def is_mask_edited(self) -> bool:

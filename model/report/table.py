@@ -13,6 +13,8 @@ _SIDE_VALUES = [
     for name in Side.model_fields
     if name not in {"null_reasons", "plaques", "profile"} and "calipers" not in name
 ]
+# The automatic values that stand beside overruled ones.
+_BESIDE = ("stenosis_nascet_percent", "min_lumen_diameter_mm", "reference_diameter_mm")
 
 
 def report_row(report: Report) -> Row:
@@ -30,6 +32,9 @@ def report_row(report: Report) -> Row:
     row["uncertainty_score"] = report.uncertainty_score
     if report.carotid:
         row |= _carotid_row(report.carotid)
+    for side, (own, automatic) in report.overruled.items():
+        row[f"{side}_overrides"] = ", ".join(own.names)
+        row |= {f"{side}_automatic_{name}": getattr(automatic, name, None) for name in _BESIDE}
     return row | {"warnings": " | ".join(report.warnings)}
 
 

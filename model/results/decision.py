@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from model.report.correction import Reader
+from model.report.correction import Overrides, Reader
 
 MAX_NOTE_CHARACTERS = 2000
 
@@ -20,3 +20,8 @@ class Decision(BaseModel):
     status: ReviewStatus | None = None
     reader: Reader | None = Field(None, examples=["A. Reader"])
     note: Note | None = Field(None, description="An empty one removes the note.")
+    overrides: Overrides | None = Field(
+        None,
+        description="They replace all earlier ones, so `{}` removes those.",
+        examples=[{"left": {"reference_distance_mm": 42}}],
+    )

@@ -15,7 +15,7 @@ from model.report.carotid.schema import DEFINITIONS
 from model.report.correction import Correction
 from model.report.measure import remeasure
 from model.report.schema import MASK_FILE, REPORT_FILE, Report
-from model.results.corrected import report_on
+from model.results.corrected import report_on, with_overrides
 from model.results.edits import DECISION_FILE, SEG_NRRD_FILE
 from model.results.exports import EXPORTS
 from model.results.saved import PREDICTED_MASK_FILE, SavedResult, read_report, write_report
@@ -42,7 +42,7 @@ def same_labels(mask: Path, original: Path, report: Report) -> bool:
 
 
 def revise(result: SavedResult, correction: Correction | None) -> set[str]:
-    """Reports on `result.edited_mask` or, without one, goes back to the model's report."""
+    """Without a correction, goes back to the model's report."""
     _report_again(result, correction)
     return _remove_exports(result.folder, keep=result.edited_mask)
 
@@ -59,7 +59,7 @@ def update_definitions(result: SavedResult) -> set[str]:
     mask, scan = result.mask, result.scan  # either may be refused, which must cost nothing
     _copy(folder / REPORT_FILE, folder / EARLIER_REPORT_FILE.format(earlier_definitions(before)))
     removed = _remove_exports(folder, keep=SEG_NRRD_FILE)
-    if result.edited_mask:
+    if result.edited_mask or before.correction:
         _report_again(result, before.correction or Correction(revision=1, mask_edited=True))
     else:  # what only the network could say of its mask still holds
         kept = ("volume_ranges_ml", "uncertainty_score", "seconds")
@@ -84,6 +84,8 @@ def _report_again(result: SavedResult, correction: Correction | None) -> None:
     report = read_report(predicted)
     if result.edited_mask:
         report = report_on(result.mask, result.scan, report)
+    if correction and correction.overrides:
+        report = with_overrides(report, result.mask, result.scan, correction.overrides)
     _save_report(result, report.model_copy(update={"correction": correction}))
 
 

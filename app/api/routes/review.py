@@ -14,7 +14,7 @@ from app.api.upload import Upload, receive
 from app.api.views import JobView, review_of, view
 from model.report.correction import Correction, Reader
 from model.results.decision import Decision
-from worker.jobs.review import Review, ReviewConflict
+from worker.jobs.review import Action, Review, ReviewConflict
 from worker.jobs.store import input_path
 
 MAX_JSON_BYTES = 2**16
@@ -105,15 +105,17 @@ async def paint_mask(request: Request, gateway: TheGateway, job_id: JobId) -> Jo
 
 @router.patch(
     "/jobs/{job_id}/review",
-    summary="Accept or reject a result",
+    summary="Accept, reject or overrule a result",
     responses=documented(400, 404, 408, 409, 413, 507),
     openapi_extra=json_body(ReviewChange),
 )
 async def change_review(request: Request, gateway: TheGateway, job_id: JobId) -> JobView:
-    """Fields that are left out stay as they are."""
+    """Fields that are left out stay as they are. New overrides make a new revision."""
     review = await run_in_threadpool(review_of, gateway.store, job_id)
     timeout_s = gateway.settings.upload_timeout_s
     change = await receive_json(request, ReviewChange, MAX_JSON_BYTES, timeout_s)
+    if change.overrides is not None:
+        return await _correct(gateway, job_id, review, change, "overrule", change.overrides)
     _check_version(review, change.version)
     after = review.after("decide", status=change.status, reader=change.reader, note=change.note)
     return await run_in_threadpool(_save, gateway, job_id, after)
@@ -139,17 +141,26 @@ async def undo(request: Request, gateway: TheGateway, job_id: JobId) -> JobView:
 
 
 async def _correct(
-    gateway: Gateway, job_id: str, review: Review, change: Change, method: str, *arguments: object
+    gateway: Gateway,
+    job_id: str,
+    review: Review,
+    change: Change | ReviewChange,
+    method: str,
+    *arguments: object,
 ) -> JobView:
+    """`method` is one of `OpenJob`'s."""
     _check_version(review, change.version)
-    revision = review.last_revision + 1
-    correction = Correction(revision=revision, reader=change.reader or None, mask_edited=True)
+    correction = Correction(revision=review.last_revision + 1, reader=change.reader or None)
+    decided = change.model_dump(include={"status", "note"})
     async with gateway.draft() as draft:
         call = (review.revision, *arguments, correction, draft)
-        if not await gateway.processes.call(job_id, method, *call):
+        revision = await gateway.processes.call(job_id, method, *call)
+        is_new, is_same = revision == correction.revision, revision == review.revision
+        if is_same and not any(value is not None for value in decided.values()):
             return await run_in_threadpool(view, gateway.store, gateway.store.read(job_id))
-        after = review.after("correct", revision=revision, reader=change.reader)
-        return await run_in_threadpool(_save, gateway, job_id, after, draft)
+        action: Action = "correct" if is_new else "decide" if is_same else "undo"
+        after = review.after(action, revision=revision, reader=change.reader, **decided)
+        return await run_in_threadpool(_save, gateway, job_id, after, draft if is_new else None)
 
 
 def _check_version(review: Review, seen: int | None) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from nibabel.affines import apply_affine
 
-from model.report.carotid.anatomy.locate import locate_carotids
+from model.report.carotid.anatomy.locate import Carotids, locate_carotids
 from model.report.carotid.centreline.lumen import NoVessels
 from model.report.carotid.centreline.voxel_graph import LUMEN, PLAQUE
 from model.report.carotid.course import Course, find_narrowing, trace_course
@@ -39,6 +39,13 @@ def measure_carotid(mask: Volume, scan: Volume) -> CarotidReport:
         )
     courses = {side: trace_course(carotids, side) for side in carotids.by_side}
     traced = {side: (course, find_narrowing(course)) for side, course in courses.items()}
+    return measure_traced(carotids, traced, scan)
+
+
+def measure_traced(
+    carotids: Carotids, traced: dict[str, tuple[Course, Narrowing]], scan: Volume
+) -> CarotidReport:
+    mask = carotids.lumen.mask
     distal_mm = {_OPPOSITE.get(side): reference_diameter_mm(*each) for side, each in traced.items()}
     sides = {side: measure_side(*each, scan, distal_mm.get(side)) for side, each in traced.items()}
     lumen, plaque = zip(*map(carotids.voxels_of, sides), strict=True)
@@ -78,7 +85,8 @@ def voxels_by_side(report: CarotidReport, mask: Volume, scan: Volume) -> dict[st
     traced = split_sides(mask, scan)
     parts = {"other": traced.pop("other")}
     for name, side in report.sides.items():
-        index_xyz = apply_affine(np.linalg.inv(mask.affine), side.profile.position_lps_mm)
+        line_mm = np.reshape(side.profile.position_lps_mm, (-1, 3))
+        index_xyz = apply_affine(np.linalg.inv(mask.affine), line_mm)
         on_line = np.ravel_multi_index(
             tuple(np.rint(index_xyz).astype(np.intp).T[::-1]), mask.voxels.shape, mode="clip"
         )

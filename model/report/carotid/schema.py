@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 Position = tuple[float, float, float]
 Calipers = tuple[Position, Position]
-Grade = Literal["none", "mild", "moderate", "severe"]
+Grade = Literal["none", "mild", "moderate", "severe", "occluded"]  # only a reader says the last
 Segment = Literal["cca", "ica", "eca"]  # the bulb is part of the ICA
 
 # Raise it when the same mask would give other values, so that a cohort's rerun measures again.

@@ -65,9 +65,8 @@ def make_sr(report: Report, scan: Scan, seg_file: Path) -> Dataset:
         codes.LN.CTUnspecifiedBodyRegion if scan.modality == "CT" else codes.SCT.ImagingProcedure,
         [_group(segment, report, seg, images[0]) for segment in segments_of(report)],
     )
-    corrected = [report.correction.sentence] if report.correction else []
     definitions = [_DEFINITIONS.format(report.carotid.definitions)] if report.carotid else []
-    if remarks := corrected + report.warnings + definitions:
+    if remarks := report.correction_sentences + report.warnings + definitions:
         notes = hd.sr.ContainerContentItem(EVALUATIONS, relationship_type="CONTAINS")
         notes.ContentSequence = hd.sr.ContentSequence(list(map(_comment, remarks)))
         content[0].ContentSequence.append(notes)

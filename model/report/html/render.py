@@ -29,6 +29,7 @@ def render_report(report: Report, scan: Volume, mask: Volume, subject: str = "")
         if carotid.unknown_side:
             sides = {"Side unknown": carotid.unknown_side}
     found = {name: side for name, side in sides.items() if side}
+    traced = {name: side for name, side in found.items() if side.profile.distance_mm}
     narrowest_mm = [at for side in found.values() if (at := side.min_lumen_position_lps_mm)]
     return _TEMPLATES.get_template("report.html").render(
         report=report,
@@ -37,8 +38,8 @@ def render_report(report: Report, scan: Volume, mask: Volume, subject: str = "")
         sides=sides,
         groups=_groups(list(found.values())),
         sections={name: sections_of(side, scan) for name, side in found.items()},
-        views=projections(scan, mask, narrowest_mm) if found else overlay_slices(scan, mask),
-        straightened={name: straighten(side, scan, mask) for name, side in found.items()},
+        views=projections(scan, mask, narrowest_mm) if traced else overlay_slices(scan, mask),
+        straightened={name: straighten(side, scan, mask) for name, side in traced.items()},
         colours={name: label_colour(value) for value, name in report.model.labels.items()},
     )
 

@@ -14,7 +14,7 @@ from model.scans.volume import Volume
 from tests import necks
 from tests.app.inputs import nifti, small_scan
 from tests.app.results import carotids, nifti_bytes, store_job
-from tests.model.report.dicom.reading import assert_valid
+from tests.model.report.dicom.reading import assert_valid, groups_of, number
 
 
 @pytest.fixture
@@ -109,11 +109,35 @@ def test_undo_follows_what_each_revision_was_made_from(stalled, neck):
     steps = [paint(1), paint(2), undo(), paint(3)]
     assert voxels(stalled, f"{job}/mask")[3, 2, :5].tolist() == [0, 2, 0, 2, 0]
     steps += [paint(3), undo(), undo(), paint(4), put(stalled, job, mask)]
-    assert [step.json()["review"]["revision"] for step in steps] == [1, 2, 1, 3, 3, 1, 0, 4, 5]
-    assert [step.json()["result"]["correction"]["mask_edited"] for step in steps[-2:]] == [
-        True,
-        False,
-    ]
+    assert [step.json()["review"]["revision"] for step in steps] == [1, 2, 1, 3, 3, 1, 0, 4, 0]
+
+
+def test_overrides_are_revisions_that_outlast_an_edit_which_they_fit(stalled, job):
+    def overrule(overrides, **more):
+        return stalled.client.patch(f"{job}/review", json={"overrides": overrides, **more})
+
+    automatic = stalled.client.get(job)
+    in_the_flank = {"left": {"min_lumen_distance_mm": 12}, "right": {"occluded": True}}
+    overruled = overrule(in_the_flank, status="accepted", reader="Ann")
+    assert left_percent(overruled) < left_percent(automatic) - 10
+    assert overruled.json()["result"]["automatic_carotid"] == automatic.json()["result"]["carotid"]
+    assert overrule(in_the_flank).json()["review"]["revision"] == 1
+    table = row(stalled, job)
+    columns = ("edited", "review_status", "right_stenosis_grade", "left_overrides")
+    assert [table[key] for key in columns] == ["true", "accepted", "occluded", "minimum"]
+    assert table["left_automatic_stenosis_nascet_percent"] == str(left_percent(automatic))
+    assert f"was {left_percent(automatic)} %" in stalled.client.get(f"{job}/report_html").text
+    assert overrule({"left": {"reference_distance_mm": 500}}).status_code == 422
+
+    edited = put(stalled, job, carotids(2.5)[0]).json()["result"]
+    assert edited["carotid"]["left"]["min_lumen_distance_mm"] == pytest.approx(12, abs=0.3)
+    emptied = put(stalled, job, replace(carotids()[0], voxels=carotids()[0].voxels * 0))
+    assert "overrides do not fit" in emptied.json()["result"]["warnings"][-1]
+    for link in overrule({"left": {"occluded": True}}).json()["links"].values():
+        assert stalled.client.get(link).is_success, link
+
+    stalled.client.post(f"{job}/undo", json={"revision": 1})
+    assert overrule({}).json()["result"] == automatic.json()["result"]
 
 
 def test_of_two_readers_who_save_at_once_the_later_gets_a_409(stalled, job):
@@ -152,6 +176,13 @@ def test_dicom_results_name_their_reader_and_come_back_as_a_mask(stalled, neck, 
     assert [i.PersonName for i in after["sr"].ContentSequence if "PersonName" in i] == [
         "Zoë Müller^"
     ]
+
+    occluded = {"overrides": {"left": {"occluded": True}}}
+    assert stalled.client.patch(f"{job}/review", json=occluded).is_success
+    (path := tmp_path / "occluded").write_bytes(stalled.client.get(f"{job}/dicom_sr").content)
+    assert_valid(path, tool)
+    assert pydicom.dcmread(path).SOPInstanceUID != after["sr"].SOPInstanceUID
+    assert number(groups_of(pydicom.dcmread(path))["left vessel"], "Lumen Diameter Stenosis") == 100
 
     answer = put(stalled, job, before["seg"])
     assert answer.is_success, answer.text

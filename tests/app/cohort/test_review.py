@@ -14,8 +14,9 @@ from tests import necks
 from tests.app.cli.running import refusal, succeed, table
 from tests.app.cohort.files import nifti, series, voxels
 from tests.app.cohort.test_driver import edit, mask_of
-from tests.app.results import nifti_bytes, store_job
+from tests.app.results import carotids, nifti_bytes, store_job
 from tests.app.service import running_service
+from tests.model.tiny import tiny_model
 
 
 @pytest.fixture
@@ -63,6 +64,30 @@ def test_a_decision_reaches_the_table_and_goes_with_its_mask(tmp_path, out, segm
 
     decide(out / "a", stauts="accepted")
     assert "stauts" in refusal("segment", scan, "--model", models / "second", "--out", out)
+
+
+def test_a_result_folders_file_overrules_its_values(tmp_path, out):
+    mask, scan = carotids()
+    (tmp_path / "a.nii.gz").write_bytes(nifti_bytes(scan))
+    segment = ("segment", tmp_path / "a.nii.gz", "--out", out, "--export", "report_html")
+    segment += ("--model", tiny_model(tmp_path / "m", recipe={"spacing_mm": (3.0, 3.0, 3.0)}))
+    succeed(*segment)
+    (out / "a/mask.nii.gz").write_bytes(nifti_bytes(mask))
+    succeed(*segment)
+    automatic = table(out)["a"]
+
+    decide(out / "a", reader="Ann", overrides={"left": {"reference_distance_mm": 19}})
+    succeed(*segment)
+    row = table(out)["a"]
+    assert float(row["left_reference_distance_mm"]) == pytest.approx(19, abs=0.3)
+    assert row["left_automatic_reference_diameter_mm"] == automatic["left_reference_diameter_mm"]
+    assert "revision 2, corrected by Ann" in (out / "a/report.html").read_text()
+
+    decide(out / "a", overrides={"left": {"reference_distance_mm": 500}})
+    assert "no diameter at 500" in refusal(*segment)
+    (out / "a/review.json").unlink()
+    succeed(*segment)
+    assert table(out)["a"] == automatic
 
 
 def test_a_results_folder_is_a_dataset(tmp_path, out, segment, capsys):

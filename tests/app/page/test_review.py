@@ -166,3 +166,35 @@ def test_a_reader_works_through_the_open_results_by_keyboard(page, demo):
     page.get_by_label("Select all on this page").check()
     page.get_by_role("button", name="Reopen").click()
     expect(page.locator("tbody .status")).to_have_text(["Succeeded"] * 3)
+
+
+def test_a_mark_is_dragged_and_a_side_overruled_beside_its_automatic_values(page, demo, reading):
+    job = store_job(demo, *carotids())
+    automatic = demo.client.get(job).json()["result"]["carotid"]["left"]
+    without_viewer(page)
+    reading(job)
+    left, right = (page.get_by_role("region", name=f"{n} carotid") for n in ("Left", "Right"))
+    expect(left.locator(".sections figure")).to_have_count(2)
+    mark = left.locator("circle.minimum")
+    mark.click()
+    box = mark.bounding_box()
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 2 - 12, box["y"], steps=2)
+    page.mouse.up()
+    expect(left).to_contain_text(f"minimum. Automatic: {automatic['stenosis_nascet_percent']}%")
+    answer = demo.client.get(job).json()
+    moved = answer["result"]["carotid"]["left"]
+    assert answer["review"]["revision"] == 1
+    assert 2 < automatic["min_lumen_distance_mm"] - moved["min_lumen_distance_mm"] < 6
+    expect(left.locator(".stenosis")).to_have_text(f"{moved['stenosis_nascet_percent']}%")
+
+    left.get_by_text("Overrule").click()
+    left.get_by_role("button", name="This is the right carotid").click()
+    expect(right).to_contain_text("Set by a reader: side, minimum.")
+    left.get_by_role("button", name="It is occluded").click()
+    expect(left.locator(".stenosis")).to_have_text("Occluded")
+    left.get_by_role("button", name="Use the automatic values").click()
+    expect(left).to_contain_text("Set by a reader: minimum.")
+    left.get_by_role("button", name="Use the automatic values").click()
+    expect(left.locator(".stenosis")).to_have_text(f"{automatic['stenosis_nascet_percent']}%")
+    assert demo.client.get(job).json()["review"]["revision"] == 0

@@ -3,6 +3,7 @@
 import { fetchJson } from "../api.js";
 import { button, html, show } from "../dom.js";
 import { fixed, millilitres, tenths } from "../format.js";
+import { overruling } from "../review/overrides.js";
 import { sectionFigure } from "./sections.js";
 import { sidesOf } from "./sides.js";
 import { sideSummary } from "./summary.js";
@@ -76,11 +77,12 @@ function plaques(found, goTo) {
 }
 
 /** `fields` are those that the service lists under /measurements. */
-export function carotidSections(carotid, fields, crosshair) {
+export function carotidSections(review, fields, crosshair) {
+  const { carotid } = review.job.result;
   const sides = sidesOf(carotid);
   const found = sides.filter(({ side }) => side);
   return [
-    sides.map((each) => sideSummary(each, crosshair)),
+    sides.map((each) => sideSummary(each, crosshair, overruling(review, each.key, crosshair))),
     found.length > 0 && measurements(carotid, found, fields),
     plaques(found, crosshair.goTo),
   ];

@@ -1,11 +1,13 @@
-// One side's lumen diameter along the vessel. A click, a drag or the arrow keys pick a place on it.
+// One side's lumen diameter along the vessel. A click, a drag or the arrow keys pick a place on it,
+// and its minimum and reference can be dragged along it.
 
-import { html, show, svg } from "../dom.js";
+import { html, show, svg, whileBusy } from "../dom.js";
 import { fixed } from "../format.js";
 
 const [WIDTH, HEIGHT] = [360, 116];
 const [LEFT, RIGHT, TOP, BOTTOM] = [22, WIDTH - 6, 8, HEIGHT - 18];
 const LEAST_REACH_MM = 2; // from the centreline, within which the crosshair is in the vessel
+const LEAST_DRAG_PIXELS = 3;
 const STEPS = {
   ArrowLeft: -1,
   ArrowDown: -1,
@@ -49,7 +51,7 @@ function plot(side, { x, y, xTicks, yTicks }) {
   const mark = (kind, distance, diameter) =>
     distance !== null &&
     diameter !== null &&
-    svg("circle", { class: kind, cx: x(distance), cy: y(diameter), r: 4 });
+    svg("circle", { class: kind, cx: x(distance), cy: y(diameter), r: 5 });
   return [
     yTicks.map((tick) => [
       svg("line", { class: "rule", x1: LEFT, x2: RIGHT, y1: y(tick), y2: y(tick) }),
@@ -64,8 +66,16 @@ function plot(side, { x, y, xTicks, yTicks }) {
   ];
 }
 
-/** Its cursor shows where the crosshair is, for as long as that is in this vessel. */
-export function profileChart(name, side, crosshair) {
+function setMark(mark, [x, y]) {
+  mark.setAttribute("cx", x);
+  mark.setAttribute("cy", y);
+}
+
+/**
+ * Its cursor shows where the crosshair is, for as long as that is in this vessel. `place.minimum`
+ * and `place.reference` get the point that their mark was dragged to.
+ */
+export function profileChart(name, side, crosshair, place) {
   const {
     distance_mm: distances,
     diameter_mm: diameters,
@@ -82,6 +92,7 @@ export function profileChart(name, side, crosshair) {
       0,
     );
   let picked = nearest((distance) => Math.abs(distance - (side.min_lumen_distance_mm ?? 0)));
+  let drag = null;
 
   function setCursor(index) {
     picked = index;
@@ -111,6 +122,25 @@ export function profileChart(name, side, crosshair) {
       chart.getScreenCTM().inverse(),
     );
     pick(nearest((distance) => Math.abs(scale.x(distance) - x)));
+    if (!drag || diameters[picked] === null) return;
+    if (drag.to === undefined && Math.abs(event.clientX - drag.from) < LEAST_DRAG_PIXELS) return;
+    drag.to = picked;
+    setMark(drag.mark, [scale.x(distances[picked]), scale.y(diameters[picked])]);
+  }
+  function onpointerdown(event) {
+    if (event.target.matches("circle") && event.button === 0 && !chart.ariaBusy) {
+      const { target: mark, clientX: from } = event;
+      drag = { mark, from, was: [mark.cx.baseVal.value, mark.cy.baseVal.value] };
+      chart.setPointerCapture(event.pointerId);
+    }
+    point(event);
+  }
+  async function drop({ type }) {
+    const { mark, to, was } = drag ?? {};
+    drag = null;
+    if (to === undefined) return;
+    if (type === "pointerup") await whileBusy(chart, () => place[mark.classList[0]](positions[to]));
+    setMark(mark, was); // a saved one has been drawn anew
   }
   function onkeydown(event) {
     if (!(event.key in STEPS)) return;
@@ -128,7 +158,9 @@ export function profileChart(name, side, crosshair) {
       "aria-valuemin": distances[0],
       "aria-valuemax": distances.at(-1),
       "aria-valuenow": distances[picked],
-      onpointerdown: point,
+      onpointerdown,
+      onpointerup: drop,
+      onpointercancel: drop,
       onpointermove: point,
       onkeydown,
     },

@@ -76,7 +76,10 @@ export async function showResult(body, job, signal) {
   const review = new Review(job);
   const viewer = html("section", { class: "viewer", "aria-label": "Viewer" });
   const figures = html("div");
-  const crosshair = new Crosshair(async (...place) => (await opening)?.goTo(...place));
+  const crosshair = new Crosshair(async (lps, label) => {
+    const opened = await opening;
+    return opened ? opened.goTo(lps, label) : crosshair.movedTo(lps);
+  });
   const opening = openViewer(viewer, review, (lps) => crosshair.movedTo(lps), signal);
   const fields = job.result.carotid && (await patiently("measurements", signal));
   let editor = null;
@@ -88,7 +91,7 @@ export async function showResult(body, job, signal) {
     redraw(
       figures,
       warnings(report.warnings),
-      report.carotid && carotidSections(report.carotid, fields, crosshair),
+      report.carotid && carotidSections(review, fields, crosshair),
       volumes(report),
       downloads(review),
       details(report),

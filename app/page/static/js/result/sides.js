@@ -13,6 +13,7 @@ export function sidesOf(carotid) {
 
 export function stenosisText(side) {
   if (!side) return "not found";
+  if (side.stenosis_grade === "occluded") return "occluded";
   if (side.possible_near_occlusion) return "possible near-occlusion";
   return side.stenosis_nascet_percent === null
     ? "not measured"

@@ -5,7 +5,7 @@ import { tenths, title } from "../format.js";
 import { profileChart } from "./profile.js";
 import { stenosisText } from "./sides.js";
 
-export function sideSummary({ key, name, side, reason }, crosshair) {
+export function sideSummary({ key, name, side, reason }, crosshair, overruling) {
   const place = (kind, label, position) =>
     position &&
     button(label, () => crosshair.goTo(position), {
@@ -22,7 +22,7 @@ export function sideSummary({ key, name, side, reason }, crosshair) {
       "div",
       { class: "line" },
       html("h2", {}, `${name} carotid`),
-      measured && html("span", { class: "muted end" }, `NASCET, ${grade}`),
+      measured && grade !== "occluded" && html("span", { class: "muted end" }, `NASCET, ${grade}`),
       html(
         "strong",
         { class: measured ? `stenosis ${side.stenosis_grade}` : "caution end" },
@@ -31,7 +31,7 @@ export function sideSummary({ key, name, side, reason }, crosshair) {
     ),
     why && html("p", { class: "muted" }, why),
     side?.min_lumen_calipers_lps_mm && html("div", { class: "sections", "data-side": key }),
-    side?.profile.distance_mm.length > 1 && profileChart(name, side, crosshair),
+    side?.profile.distance_mm.length > 1 && profileChart(name, side, crosshair, overruling.place),
     side &&
       html(
         "div",
@@ -48,5 +48,6 @@ export function sideSummary({ key, name, side, reason }, crosshair) {
         ),
         place("fork", "Bifurcation", side.bifurcation_lps_mm),
       ),
+    overruling.elements,
   );
 }

@@ -25,6 +25,8 @@ export class Review extends EventTarget {
 
   paint = (voxels) => this.#send("PATCH", "mask", { voxels, reader: reader() });
 
+  overrule = (overrides) => this.#send("PATCH", "review", { overrides, reader: reader() });
+
   undo = (revision) => this.#send("POST", "undo", { revision, reader: reader() }, true);
 
   /** A change that waits behind one that fails is dropped with it. */
