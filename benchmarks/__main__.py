@@ -14,6 +14,7 @@ NAMES = (
     "measuring",
     "evaluating",
     "service",
+    "reviewing",
     "commands",
 )
 

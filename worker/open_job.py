@@ -87,12 +87,12 @@ class OpenJob:
     def _save_mask(
         self, base: SavedResult, mask: Volume, correction: Correction, draft: Path
     ) -> int:
-        if np.array_equal(mask.voxels, base.mask.voxels):
+        if _same(mask, base.mask):
             return base.report.correction.revision if base.report.correction else 0
         predicted = base.in_folder(self._store.result_dir(self._id))
         report = report_on(mask, base.scan, predicted.report)
-        is_edited = report.volumes_ml != predicted.report.volumes_ml or not np.array_equal(
-            mask.voxels, predicted.mask.voxels
+        is_edited = report.volumes_ml != predicted.report.volumes_ml or not _same(
+            mask, predicted.mask
         )
         report = report if is_edited else predicted.report  # which is doubted as it was before
         overrides = _overrides_of(base.report)
@@ -127,6 +127,11 @@ class OpenJob:
         subject = f"{job.name}, job {job.id}, sent on {job.created_at:%Y-%m-%d}"
         sources = [ScanFile(*file) for file in files]
         return SavedResult(self._store.result_dir(job.id), sources, job.series, subject=subject)
+
+
+def _same(one: Volume, other: Volume) -> bool:
+    """Plane by plane, which is many times quicker than at once."""
+    return all(map(np.array_equal, one.voxels, other.voxels))
 
 
 def _overrides_of(report: Report) -> Overrides:

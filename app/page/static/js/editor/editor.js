@@ -49,8 +49,9 @@ export function addEditor(viewer, review, signal) {
     update();
   }
   async function save() {
+    const { count } = strokes; // one that is under way ends after this
     await review.paint(strokes.all().map(([index, label]) => [...index, label]));
-    strokes.clear();
+    strokes.clear(count);
   }
   function update() {
     [start.hidden, bar.hidden] = [isEditing, !isEditing];

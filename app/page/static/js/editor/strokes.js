@@ -34,7 +34,12 @@ export class Strokes {
     return [...last.values()];
   }
 
-  clear() {
-    [this.#done, this.#undone] = [[], []];
+  get count() {
+    return this.#done.length;
+  }
+
+  /** Forgets the first `count` strokes, or all. */
+  clear(count = Infinity) {
+    [this.#done, this.#undone] = [this.#done.slice(count), []];
   }
 }

@@ -4,6 +4,8 @@ import { surfaceField } from "./surface.js";
 
 const LIBRARY = "../../vendor/niivue-0.69.0.js.gz";
 
+const SAMPLED_VOXELS = 100_000;
+
 const OPTIONS = {
   isRadiologicalConvention: true,
   sagittalNoseLeft: true,
@@ -176,11 +178,25 @@ export async function createView(canvas, signal) {
   return view;
 }
 
+// In place of NiiVue's own, which reads every voxel twice.
+function rangeFromSample() {
+  const step = Math.ceil(this.img.length / SAMPLED_VOXELS) | 1; // odd, so as to miss no column
+  const length = Math.floor(this.img.length / step);
+  const sample = Float32Array.from({ length }, (_, index) => this.img[index * step]).sort();
+  const [least, low, high, most] = [0, 0.02, 0.98, 1].map(
+    (q) => sample[Math.round(q * (length - 1))],
+  );
+  [this.global_min, this.global_max] = [least, most];
+  [this.robust_min, this.robust_max] = low < high ? [low, high] : [least, most];
+  [this.cal_min, this.cal_max] = [this.robust_min, this.robust_max];
+}
+
 /** Reads a gzipped NIfTI. The browser inflates it off the page's thread. */
 export async function readVolume(blob, colours) {
   const inflated = new Response(blob.stream().pipeThrough(new DecompressionStream("gzip")));
   const [buffer] = await Promise.all([inflated.arrayBuffer(), import(LIBRARY)]);
   const { cmapper, NVImage } = globalThis.niivue;
+  NVImage.prototype.calMinMax = rangeFromSample;
   if (colours) cmapper.addColormap(colours.name, colours);
   return NVImage.loadFromUrl({
     url: buffer,
