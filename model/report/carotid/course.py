@@ -187,4 +187,6 @@ def find_narrowing(course: Course) -> Narrowing:
     if course.unnamed:
         return narrowing_of_unforked(main.vessel)
     diseased = binary_dilation(course.has_plaque, iterations=round(_PLAQUE_MARGIN_MM / STEP_MM))
-    return narrowing_of_carotid(main.vessel, main.distance_mm, diseased, course.sure_mm)
+    return narrowing_of_carotid(
+        main.vessel, main.distance_mm, diseased, course.sure_mm, course.external_diameter_mm
+    )

@@ -26,12 +26,14 @@ _PARALLEL_SHARE, _PARALLEL_WITHIN_MM = 0.08, 0.3  # whichever allows more
 _WALLED_SHARE = 0.75  # of a reference section's outline
 _NORMAL_OVER_MM = 10  # of parallel walls, which is longer than a focal stenosis has
 _INTERNAL_SHARES = (0.57, 0.95)  # of its CCA: a normal distal ICA at the least and at the most
+_THIN_BRANCH_SHARE = 0.5
 _PLAQUE_FREE_PERCENTILE = 75  # a mask may show a narrowing without its plaque
 _TYPICAL_SHARE = 0.003  # within which a section has the reference stretch's median diameter
 
 # Shares of the diameter that a section is compared with.
 NARROWED_SHARE = 0.85  # more than voxels and a healthy vessel's own waists explain
 _WAIST_SHARE = 0.8
+_KINK_WAIST_SHARE = 0.7  # where a kink's own limbs touch, and the sections are askew too
 _LESION_SHARE = 0.75
 _RECOVERED_SHARE = 0.8  # of the lumen beyond
 _EXTERNAL_SHARE = 0.82  # the step down from a common carotid into its external
@@ -56,6 +58,10 @@ _ENDS_EARLY = "The internal carotid ends in the neck, by an occlusion or by an e
 _NO_REFERENCE = "The mask shows no healthy internal carotid with parallel walls beyond the bulb."
 _TANGLED = "The carotid runs into another vessel in the mask, and cannot be followed."
 _TOO_WIDE = "The branch is as wide as the common carotid, so it may not be the internal one."
+_TOO_THIN = (
+    "The branch is under half as wide as the common carotid, so it may be the external one beside "
+    "an occluded internal one."
+)
 _TOO_SHORT = "The vessel is too short to have a whole cross-section."
 _MAY_BE_EXTERNAL = (
     "No bifurcation was found, and the narrowest part may be the external carotid beyond an "
@@ -73,7 +79,7 @@ class Narrowing:
 
 
 def narrowing_of_carotid(
-    vessel: Vessel, distance_mm: Floats, diseased: Flags, sure_mm: float
+    vessel: Vessel, distance_mm: Floats, diseased: Flags, sure_mm: float, external_mm: float | None
 ) -> Narrowing:
     """For a line up the CCA and ICA, which may be another vessel's beyond `sure_mm`."""
     diameter_mm = vessel.diameter_mm
@@ -84,7 +90,8 @@ def narrowing_of_carotid(
     if (vessel.broken & graded).any():
         return Narrowing(reason=_BROKEN)
     # Where two lumens meet, a section may cross the waist between them.
-    slight = diameter_mm > _WAIST_SHARE * envelope_mm(diameter_mm)
+    share = np.where(vessel.kinked & vessel.unwalled, _KINK_WAIST_SHARE, _WAIST_SHARE)
+    slight = diameter_mm > share * envelope_mm(diameter_mm)
     waist = (vessel.joined | vessel.unwalled) & ~diseased & slight
     sections = np.flatnonzero(graded & np.isfinite(diameter_mm) & ~waist)
     if not len(sections):
@@ -123,6 +130,10 @@ def narrowing_of_carotid(
         return Narrowing(narrowest if diseased[narrowest] else None, reason=_NO_REFERENCE)
     if diameter_mm[references[lesion]] > _INTERNAL_SHARES[1] * common_mm:
         return Narrowing(reason=_TOO_WIDE)
+    thin_mm = np.minimum(_THIN_BRANCH_SHARE * common_mm, external_mm or 0)
+    thin = diameter_mm[references[lesion]] < thin_mm
+    if thin and diameter_mm[least] > _STENOSED_MM:  # so it has not collapsed beyond a stenosis
+        return Narrowing(reason=_TOO_THIN)
     # A narrowing without plaque that ends where two vessels meet is a passage into the other.
     onward = slice(least, references[lesion] + 1)
     narrowed = ~(diameter_mm[onward] >= NARROWED_SHARE * diameter_mm[references[lesion]])

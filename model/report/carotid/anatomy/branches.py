@@ -89,7 +89,8 @@ def name_branches(
     against = sum(min(backing[sign] + faint, 0) for sign, faint in _FAINT_VOTES.items())
     lead = sum(backing.values()) + against
     ordered = paths[internal], paths[1 - internal]
-    if lead < _LEAST_VOTE or not _could_be_internal(follower, *ordered, fork, bulbs[internal]):
+    own = bulbs[internal], bulbs[1 - internal]
+    if lead < _LEAST_VOTE or not _could_be_internal(follower, *ordered, fork, *own):
         return None
     return Naming(internal, contested=lead < _CLEAR_VOTE or fork.merged)
 
@@ -186,7 +187,7 @@ def _runs_out(skeleton: Skeleton, one: Ints, other: Ints) -> int:
 
 
 def _could_be_internal(
-    follower: Follower, branch: Ints, sibling: Ints, fork: Candidate, bulb: float
+    follower: Follower, branch: Ints, sibling: Ints, fork: Candidate, bulb: float, other_bulb: float
 ) -> bool:
     """Beside an occluded ICA, the ECA wins every comparison with a stump or with its own twig."""
     skeleton = follower.skeleton
@@ -200,7 +201,9 @@ def _could_be_internal(
     stump = (
         skeleton.length_mm(sibling) < _SHORTEST_EXTERNAL_MM and not skeleton.at_edge[sibling[-1]]
     )
-    if stump and external_mm > distal_calibre_mm(skeleton, branch, sibling):
+    if stump and (
+        other_bulb > _FILLED_BULB or external_mm > distal_calibre_mm(skeleton, branch, sibling)
+    ):
         return False
     wide = distal_calibre_mm(skeleton, branch, sibling) > _INTERNAL_SHARE * fork.calibre_mm
     has_bulb = bulb >= _FILLED_BULB if has_external or wide else bulb > _FILLED_BULB

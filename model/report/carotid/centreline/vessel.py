@@ -29,6 +29,7 @@ _END_REACH_MM = 2  # from an end of the line, beyond the vessel's radius
 _FUSED_REACH_MM = 3
 _JOINED_REACH_MM = 4  # from a junction
 _CLOSED_SHARE, _OPEN_REACH_MM = 0.9, 1.5  # a gap is near a section with less wall than that
+_KINK_SHARE = 0.6  # the vessel's radius over its bend's
 _SPUR_MM = 8  # a shorter branch that leads nowhere is a bulge of the wall
 
 
@@ -49,6 +50,13 @@ class Vessel:
     @cached_property
     def centres_mm(self) -> Floats:
         return self.line.in_space(np.arange(len(self.line)), self.outline.centre_mm)
+
+    @cached_property
+    def kinked(self) -> Flags:
+        """Where the vessel bends so sharply that its sections cross each other near the wall."""
+        per_mm = np.linalg.norm(np.gradient(self.line.tangents, STEP_MM, axis=0), axis=1)
+        sharp = per_mm * np.sqrt(self.area_mm2 / np.pi) > _KINK_SHARE
+        return _around(self.line, self.line.along_mm[sharp], _OPEN_REACH_MM)
 
     def calipers_mm(self, section: int) -> Floats:
         """The two LPS ends of that section's narrowest diameter."""

@@ -126,7 +126,8 @@ def test_each_plaque_has_its_size_and_attenuation():
     assert (report.right.plaques, report.right.plaque_volume_ml) == ([], 0)
 
 
-@pytest.mark.parametrize("seed", [0, 1, 6, 51])  # 0 has an occlusion and a near-occlusion
+# 0 has a near-occlusion, 6006 a kink that touches itself, and 6022 an occlusion with a stump.
+@pytest.mark.parametrize("seed", [0, 1, 6, 51, 6006, 6022])
 def test_phantoms_measure_as_their_own_truth_says(seed):
     phantom = make_phantom(seed)
     report = measure_carotid(phantom.labels, phantom.scan)

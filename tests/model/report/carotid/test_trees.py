@@ -17,6 +17,7 @@ from tests.model.report.carotid.trees import random_tree, verdict
         pytest.param(4, id="occlusion beside a vein"),
         pytest.param(131, id="narrow fork with ragged walls"),
         pytest.param(1048, id="stenosed common carotid above a false branch"),
+        pytest.param(6020, id="occlusion above a false branch"),
     ],
 )
 def test_a_tree_gets_its_true_stenoses(seed):

@@ -235,7 +235,7 @@ def _draw(rng, vessels, box, truths):
         truth.notes += ["ragged"] * ragged
     spheres = [(2, v.kept(v.wall > v.lumen + 0.05), "wall") for v in vessels.values()]
     for label, each, radii in spheres + [(1, v, "lumen") for v in vessels.values()]:
-        every = 1 + int(each.wall.min(initial=99) / 2.5)
+        every = 1 + int(getattr(each, radii).min(initial=99) / 2.5)  # or the wall is scalloped
         for centre, radius in zip(
             (each.points - low)[::every], getattr(each, radii)[::every], strict=True
         ):
