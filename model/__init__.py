@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from model.segmenter import Segmenter
 
 __all__ = ["Refused", "Result", "Segmenter"]
+__version__ = "0.4.0"
 
 # Read by torch at its first allocation. Faulting large tensors in by 4 kB pages takes a CPU
 # longer than computing them.

@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from model import __version__
 from model.inference.recipe import Recipe
 from model.network.config import NetworkConfig, Preset
 
@@ -46,6 +47,16 @@ class Parent(_Part):
     sha256: str  # of its weights
 
 
+class Origin(_Part):
+    """How the model was made. Its command has a placeholder for each of the user's paths."""
+
+    software_version: str = __version__
+    torch_version: str
+    command: str
+    device: str | None = None  # that trained it
+    settings: dict[str, Any] = {}  # whether they were given or planned
+
+
 class TrainingData(_Part):
     """What the model learnt from, so that a scan unlike it can be told."""
 
@@ -60,6 +71,7 @@ class TrainingData(_Part):
     # For "train", "val" and "test": digests of the scans' voxels, with spaces between. They name
     # nobody, and let fine-tuning keep each scan in its part.
     scans: dict[str, str] = {}
+    sha256: str | None = None  # of the training and validation scans, masks and parts together
 
 
 class Validation(_Part):
@@ -91,6 +103,7 @@ class ModelCard(_Part):
     training_data: TrainingData = TrainingData()
     validation: Validation | None = None
     parent: Parent | None = None
+    origin: Origin | None = None
     licence: str = ""
     synthetic: bool = False
     warnings: tuple[str, ...] = ()  # repeated in each of its reports

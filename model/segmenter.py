@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from model import __version__
 from model.clean_up.masks import clean
 from model.folder import ModelFolder, find_model
 from model.inference.engine import Engine
@@ -21,9 +22,11 @@ from model.inference.prepare import prepare
 from model.inference.restore import Prediction
 from model.inference.shifted import shifted_windows
 from model.inference.sliding import part_of
+from model.kernels.backend import scan_backend
 from model.loading import choose_device, load_network
 from model.model_input import Source, load_scan
 from model.report.measure import add_ranges, measure
+from model.report.schema import Inference
 from model.results.result import Result
 from model.scans.scan import Scan
 from model.scans.volume import Volume
@@ -48,6 +51,7 @@ class Loaded:
 class Predicted(Loaded):
     prediction: Prediction  # in the scan's own axes
     shifted_labels: Labels | None = None  # a carotid mask again, from windows placed otherwise
+    inference: Inference | None = None
 
 
 class Segmenter:
@@ -64,6 +68,7 @@ class Segmenter:
             from model.locator import Locator  # it loads SciPy, which other models are spared
 
             self.locator = Locator(folder.locator, self.device)
+            _ = folder.locator.weights_sha256  # likewise
         self._engine_lock = threading.Lock()
 
     @classmethod
@@ -154,7 +159,7 @@ class Segmenter:
             reorientation.undo(reoriented.uncertainty),
         )
         prediction = replace(reoriented, labels=labels, uncertainty=uncertainty)
-        return Predicted(scan, seconds, prediction, shifted)
+        return Predicted(scan, seconds, prediction, shifted, self._describe(exhaustive))
 
     def finish(self, predicted: Predicted, progress: Progress | None = None) -> Result:
         scan, prediction, seconds = predicted.scan, predicted.prediction, dict(predicted.seconds)
@@ -167,8 +172,20 @@ class Segmenter:
             second = None if shifted is None else Volume(np.ascontiguousarray(shifted), mask.affine)
             report = measure(mask, scan, self.folder, shifted=second)
             add_ranges(report, prediction.ranges, mask.voxel_ml)
-        report.seconds = seconds
+        report.seconds, report.inference = seconds, predicted.inference
         return Result(report, scan, mask, Volume(prediction.uncertainty, mask.affine))
+
+    def _describe(self, exhaustive: bool) -> Inference:
+        locator, card = self.folder.locator, self.folder.card
+        return Inference(
+            software_version=__version__,
+            torch_version=str(torch.__version__),
+            device=self.engine.describe(),
+            scan_backend=scan_backend(),
+            exhaustive=exhaustive,
+            locator_sha256=locator.weights_sha256 if locator else None,
+            model_settings=card.model_dump(mode="json", include={"recipe", "clean_up"}),
+        )
 
 
 @contextmanager

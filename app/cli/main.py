@@ -2,6 +2,7 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -14,6 +15,7 @@ from app.cli.segment import segment
 from app.cli.serve import serve, worker
 from app.cli.train import PASS_FLAGS_ON, train
 from app.cohort.faults import describe_os_error, printable
+from model import __version__
 from model.errors import Refused
 
 cli = typer.Typer(
@@ -28,6 +30,21 @@ for command in (segment, inspect, measure, serve, worker, models, evaluate, expo
     cli.command()(command)
 cli.command("import")(import_checkpoint)
 cli.command(context_settings=PASS_FLAGS_ON, add_help_option=False)(train)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"bisegmamba {__version__}")
+        raise typer.Exit
+
+
+@cli.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,9 +1,12 @@
 """A checkpoint becomes a model folder that reproduces the authors' pipeline for its task."""
 
+import hashlib
 import math
 from pathlib import Path
 
-from model.card import APPROXIMATE_SPACING, Channel, CleanUp, Millimetres, ModelCard
+import torch
+
+from model.card import APPROXIMATE_SPACING, Channel, CleanUp, Millimetres, ModelCard, Origin
 from model.errors import Refused
 from model.folder import save_model
 from model.importing.checkpoint import read_weights
@@ -74,11 +77,30 @@ def import_checkpoint(
         labels=labels,
         regions=regions_for(preset, labels),
         clean_up=CleanUp(arteries=preset == "carotid"),
+        origin=_origin(checkpoint, preset, plans, spacing_zyx_mm, ct_statistics),
         warnings=tuple(warnings),
     )
     state = {key: value.numpy() for key, value in network.state_dict().items()}
     save_model(out, card, state, overwrite=overwrite)
     return card
+
+
+def _origin(
+    checkpoint: Path,
+    preset: Preset,
+    plans: Path | None,
+    spacing: Millimetres | None,
+    ct: CtStatistics | None,
+) -> Origin:
+    flags = {"--plans": plans and ["FILE"], "--spacing": spacing, "--ct-statistics": ct}
+    given = [str(word) for flag, values in flags.items() if values for word in (flag, *values)]
+    with checkpoint.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return Origin(
+        command=" ".join([f"bisegmamba import CHECKPOINT --preset {preset} --out DIR", *given]),
+        torch_version=str(torch.__version__),
+        settings={"checkpoint_sha256": sha256},
+    )
 
 
 def _nearby_plans(checkpoint: Path, preset: Preset) -> Plans:

@@ -63,6 +63,10 @@ def use_scan_backend(backend: ScanBackend) -> None:
         log.warning("mamba-ssm was asked for but does not load; using the built-in scan")
 
 
+def scan_backend() -> ScanBackend:
+    return _scan_backend
+
+
 @cache
 def mamba_ssm_available() -> bool:
     try:

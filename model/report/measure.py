@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from model import __version__
 from model.card import CAROTID_LABELS
 from model.errors import Refused
 from model.folder import ModelFolder
@@ -44,7 +45,9 @@ def remeasure(report: Report, mask: Volume, scan: Scan) -> Report:
     """The report for an edited mask, without the model's folder. The scan's warnings stay."""
     stale = {EMPTY_WARNING, *(report.carotid.warnings if report.carotid else ())}
     warnings = [warning for warning in report.warnings if warning not in stale]
-    return _with_carotid_warnings(_report(mask, mask.voxels != 0, scan, report.model, warnings))
+    again = _report(mask, mask.voxels != 0, scan, report.model, warnings)
+    again.inference = report.inference
+    return _with_carotid_warnings(again)
 
 
 def add_ranges(report: Report, counts: Sequence[tuple[int, int]], voxel_ml: float) -> None:
@@ -79,6 +82,7 @@ def _report(
 ) -> Report:
     volumes_ml = _volumes_ml(mask.voxels[foreground], mask.voxel_ml, model)
     report = Report(model=model, scan=scan.describe(), volumes_ml=volumes_ml, warnings=warnings)
+    report.software_version = __version__
     if not any(volumes_ml.values()):
         report.warnings.append(EMPTY_WARNING)
     if model.labels == CAROTID_LABELS:

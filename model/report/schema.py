@@ -51,11 +51,26 @@ class ModelSummary(BaseModel):
         return f"{warning}BiSegMamba weights {self.sha256[:12]}"
 
 
+class Inference(BaseModel):
+    """How the model's own mask was predicted: all but the scan and the weights that affects it."""
+
+    software_version: str
+    torch_version: str
+    device: str  # with the precision, the kernels and the batch
+    scan_backend: str
+    exhaustive: bool
+    locator_sha256: str | None  # of its weights
+    model_settings: dict[str, Any]  # `recipe` and `clean_up`, which a user may edit in model.json
+
+
 class Report(BaseModel):
     """Volumes are keyed by label or region name. It holds no patient's name or id."""
 
     format: Literal[1] = 1
+    # The release that measured it. Those before 0.4.0 recorded neither this nor `inference`.
+    software_version: str | None = Field(None, exclude_if=lambda version: version is None)
     model: ModelSummary
+    inference: Inference | None = Field(None, exclude_if=lambda inference: inference is None)
     scan: dict[str, Any]
     volumes_ml: dict[str, float]
     # These two come from the network's probabilities, so a mask that was only measured has neither.

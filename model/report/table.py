@@ -35,6 +35,8 @@ def report_row(report: Report) -> Row:
     for side, (own, automatic) in report.overruled.items():
         row[f"{side}_overrides"] = ", ".join(own.names)
         row |= {f"{side}_automatic_{name}": getattr(automatic, name, None) for name in _BESIDE}
+    row["software_version"] = report.software_version
+    row |= {name: getattr(report.inference, name, None) for name in ("device", "exhaustive")}
     return row | {"warnings": " | ".join(report.warnings)}
 
 

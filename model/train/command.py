@@ -19,6 +19,7 @@ from model.train.loop.fit import Fit
 from model.train.loop.time_limit import cases_in_time
 from model.train.loop.validation import score_volumes
 from model.train.options import Options
+from model.train.origin import origin_of
 from model.train.patches.cache import Cache
 from model.train.run import Plan, Run
 from model.train.summary import describe_clean_up, describe_plan, describe_position, describe_scores
@@ -157,6 +158,7 @@ def _finish(
     with bar("Scoring", len(plan.validation)) as scoring:
         cases = scoring.through(cases_in_time(plan))
         card = score_volumes(network, plan, Cache(run.cache), cases, device)
+    card = card.model_copy(update={"origin": origin_of(plan, device)})
     if card.validation:
         say(describe_scores(card.validation, len(plan.validation)))
     say(describe_clean_up(card.clean_up))

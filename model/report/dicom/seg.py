@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 
+from model import __version__
 from model.report.dicom.segments import (
     PRODUCT,
     SIDES,
     Segment,
-    product_version,
     reader_name,
     segments_of,
     short_text,
@@ -36,7 +36,7 @@ def make_seg(report: Report, scan: Scan, mask: Volume, *, edited: bool) -> Datas
     frames = onto_source_slices(Volume(numbers, scan.volume.affine), scan.dicom)
     images = stand_ins(scan.dicom)
     facts: tuple[object, ...] = (
-        *(images[0].SeriesInstanceUID, report.model, product_version(), zlib.crc32(frames.data)),
+        *(images[0].SeriesInstanceUID, report.model, __version__, zlib.crc32(frames.data)),
         *([report.correction.model_dump_json()] if report.correction else []),
     )
     used = len(frames) if frames.any() else 1  # or every empty frame would be written
@@ -51,7 +51,7 @@ def make_seg(report: Report, scan: Scan, mask: Volume, *, edited: bool) -> Datas
         instance_number=1,
         manufacturer=PRODUCT,
         manufacturer_model_name=short_text(report.model.name),
-        software_versions=product_version(),
+        software_versions=__version__,
         device_serial_number=report.model.sha256,
         content_label="SYNTHETIC" if report.model.synthetic else "SEGMENTATION",
         content_description=title(report),

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from importlib.metadata import version
 
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
@@ -54,10 +53,6 @@ def segments_of(report: Report) -> list[Segment]:
         Segment(number, f"{part.replace('_', ' ')} {name}", label, part, *_CAROTID_CODES[label], ml)
         for number, (part, label, name, ml) in enumerate(found, 1)
     ]
-
-
-def product_version() -> str:
-    return version("bisegmamba")
 
 
 def title(report: Report) -> str:

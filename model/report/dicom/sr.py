@@ -7,13 +7,13 @@ from pydicom import Dataset, dcmread
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
+from model import __version__
 from model.report.carotid.schema import Side
 from model.report.dicom.seg import SERIES_NUMBER
 from model.report.dicom.segments import (
     PRODUCT,
     SIDES,
     Segment,
-    product_version,
     reader_name,
     segments_of,
     title,
@@ -78,7 +78,7 @@ def make_sr(report: Report, scan: Scan, seg_file: Path) -> Dataset:
         sop_instance_uid=derived_uid("SR", seg.SOPInstanceUID, report.carotid, report.warnings),
         instance_number=1,
         manufacturer=PRODUCT,
-        software_versions=product_version(),
+        software_versions=__version__,
         series_description=title(report),
         is_complete=True,
     )

@@ -44,6 +44,7 @@ class Fingerprint:
     modality: str | None
     patient: tuple[str, ...]  # hashes of DICOM's id, and of its id and name together
     digest: str  # the same for the same voxels, however they are stored
+    labels_digest: str  # of every labelled voxel, as they are stored
     not_hounsfield: tuple[str | None, ...]  # by channel: why, if it could be a CT and is not plain
 
     @property
@@ -67,6 +68,7 @@ def fingerprint(
         return np.stack([channel[where] for channel in channels])
 
     labelled = np.flatnonzero(labels)
+    labels_digest = sha256(np.stack([labelled, labels.ravel()[labelled]]).astype("<i8").data)
     labelled = labelled[labels.ravel()[labelled] != (ignored or 0)]
     values = labels.ravel()[labelled]
     by_value = {}
@@ -96,6 +98,7 @@ def fingerprint(
         scan.modality,
         _patient(scan),
         _digest(scan),
+        labels_digest.hexdigest(),
         tuple(not_hounsfield),
     )
 

@@ -1,5 +1,6 @@
 """What a model's card says of its data and its parent. It names no case."""
 
+from hashlib import sha256
 from typing import Any
 
 from model.card import Parent, TrainingData
@@ -25,6 +26,7 @@ def provenance(
             cases=len(dataset.names("train")),
             labels=scheme.stored() if scheme.numbered and not said_elsewhere else None,
             scans=_digests(dataset, parent),
+            sha256=_fingerprint(dataset),
             **ranges,
         ),
         "parent": parent and Parent(name=parent.name, sha256=parent.weights_sha256),
@@ -33,6 +35,16 @@ def provenance(
         if about.synthetic is None
         else about.synthetic,
     }
+
+
+def _fingerprint(dataset: Dataset) -> str:
+    """It does not depend on the cases' names, order or file format."""
+    cases = sorted(
+        f"{part} {one.digest} {one.labels_digest} {[f'{mm:.3f}' for mm in one.spacing_mm]}"
+        for name, one in dataset.fingerprints.items()
+        if (part := dataset.splits[name]) != "test"
+    )
+    return sha256("\n".join(cases).encode()).hexdigest()
 
 
 def _digests(dataset: Dataset, parent: ModelFolder | None) -> dict[str, str]:
