@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Convention = Literal["default", "carotid", "amos", "acdc", "brats"]
+SURFACE_TOLERANCE_MM = 1.0  # unless another is asked for
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,24 @@
 """Scores a folder of predicted masks against a folder of true ones."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from model.card import ModelCard, groups_of
+from model.card import CAROTID_LABELS, ModelCard, groups_of
 from model.errors import Refused, listed
+from model.report.table import TABLE_FILE
 from model.results.edits import as_corrected, as_predicted
 from model.scans.volume import Volume
-from model.train.evaluate.conventions import RULES, Convention, Rules
+from model.train.evaluate.carotid.agreement import Sides, agreement
+from model.train.evaluate.carotid.masks import measure_pair
+from model.train.evaluate.conventions import RULES, SURFACE_TOLERANCE_MM, Convention, Rules
 from model.train.evaluate.label_names import find_label_names
-from model.train.evaluate.mask_pair import Values, comparable, read_pair
+from model.train.evaluate.mask_pair import Values, as_carotids, comparable, read_pair
 from model.train.evaluate.metrics import Mask
 from model.train.evaluate.pairing import pair_masks, predictions_in
-from model.train.evaluate.scores import Evaluation, Score, score, spread, summarise
+from model.train.evaluate.patients import number_patients
+from model.train.evaluate.scores import Evaluation, Score, mean_dice, score, summarise
 
 FOREGROUND = "foreground"
 MAX_LABELS = 255
@@ -28,11 +32,17 @@ def evaluate_folders(
     card: ModelCard | None = None,
     true_names: str | None = None,
     convention: Convention = "default",
+    tolerance_mm: float = SURFACE_TOLERANCE_MM,
+    patients: Path | None = None,
+    patient_lists: Sequence[Path] = (),
+    measurements: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Evaluation:
     """Each of `cases` (by default, each true mask) needs a prediction.
 
     `card` names the labels; `true_names` does for true masks, as training's `--labels` does.
+    The table `patients` must give each case's patient, and any of `patient_lists` may.
+    With `measurements`, carotid masks are also measured side by side.
     """
     predictions = predictions_in(predicted_dir)
     naming = find_label_names(predictions[0][1], true_dir, card, convention, true_names)
@@ -40,7 +50,12 @@ def evaluate_folders(
     structures = {*named.values(), *naming.true.names.values(), *naming.true.left_out}
     pairs, unscored = pair_masks(predictions, predicted_dir, true_dir, cases, structures)
     labels, regions, rules = dict(named), naming.predicted.regions, RULES[convention]
+    datasets = [folder / "cases.csv" for folder in (true_dir, true_dir.absolute().parent)]
+    nearby = [*patient_lists, *datasets, predicted_dir / TABLE_FILE]
+    numbers = number_patients(list(pairs), patients, nearby)
 
+    predicted_sides: Sides = {}
+    true_sides: Sides = {}
     found: dict[tuple[str, str], Score] = {}
     regridded, edited = [], []
     for done, (case, (result, truth)) in enumerate(pairs.items(), start=1):
@@ -55,7 +70,14 @@ def evaluate_folders(
             raise Refused(f"Case {case} has {len(values)} values, so one of its files is no mask.")
         labels |= {value: f"label_{value}" for value in values - labels.keys()}
         groups = {FOREGROUND: values, **groups_of(labels, regions)}
-        found |= {(case, s.label): s for s in _score_groups(case, voxels, groups, true, rules)}
+        scored = _score_groups(case, voxels, groups, true, rules, tolerance_mm)
+        found |= {(case, s.label): s for s in scored}
+        if measurements and named == CAROTID_LABELS:
+            own_sides, their_sides = measure_pair(
+                case, result, *as_carotids(predicted, true, naming)
+            )
+            predicted_sides |= own_sides
+            true_sides |= their_sides
         if progress:
             progress(done, len(pairs))
 
@@ -67,8 +89,10 @@ def evaluate_folders(
         for case in pairs
         for name in names
     ]
-    summary = {name: summarise(scores[i :: len(names)]) for i, name in enumerate(names)}
-    mean = spread(dice.mean for name in label_names if (dice := summary[name].dice))
+    for one in scores:
+        one.patient = numbers[one.case]
+    by_name = {name: scores[i :: len(names)] for i, name in enumerate(names)}
+    mean = mean_dice([by_name[name] for name in label_names])
     unknown = sorted(labels.keys() - named.keys()) if named else []
     notes = {
         "Not scored, having no true mask": unscored,
@@ -80,11 +104,18 @@ def evaluate_folders(
         convention=convention,
         rules=rules,
         synthetic=naming.synthetic,
-        mean_dice=mean.mean if mean else None,
-        summary=summary,
+        surface_tolerance_mm=tolerance_mm,
+        mean_dice=mean.value,
+        mean_dice_ci=None
+        if mean.ci_low is None or mean.ci_high is None
+        else (mean.ci_low, mean.ci_high),
+        summary={name: summarise(own) for name, own in by_name.items()},
         warnings=[f"{note}: {listed(items)}." for note, items in notes.items() if items]
         + naming.notes,
         scores=scores,
+        carotid=agreement(predicted_sides, true_sides, numbers, "true masks")
+        if true_sides
+        else None,
     )
 
 
@@ -94,13 +125,14 @@ def _score_groups(
     groups: Mapping[str, Collection[int]],
     grid: Volume,
     rules: Rules,
+    tolerance_mm: float,
 ) -> Iterator[Score]:
     """Groups of the same values, such as a lone label and the foreground, are scored once."""
     scored: dict[frozenset[int], Score] = {}
     for name, values in groups.items():
         if (key := frozenset(values)) not in scored:
             predicted, true = (_any_of(mask, values) for mask in voxels)
-            scored[key] = score(case, name, predicted, true, grid, rules)
+            scored[key] = score(case, name, predicted, true, grid, rules, tolerance_mm)
         yield scored[key].model_copy(update={"label": name})
 
 

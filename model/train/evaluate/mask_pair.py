@@ -81,3 +81,13 @@ def comparable(predicted: Values, true: Values, names: LabelNames) -> tuple[Valu
         known = true != names.true.ignored
         predicted, true = predicted * known, true * known
     return predicted, names.mapping.apply(true)
+
+
+def as_carotids(predicted: Volume, true: Volume, names: LabelNames) -> tuple[Volume, Volume]:
+    """Whole, and with no value but those of vessel and plaque."""
+    known = true.voxels * (true.voxels != names.true.ignored) if names.true.ignored else true.voxels
+    first, second = (
+        Volume(np.ascontiguousarray(voxels * (voxels <= 2), np.uint8), true.affine)
+        for voxels in (predicted.voxels, names.mapping.apply(known))
+    )
+    return first, second

@@ -9,6 +9,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 Mask = NDArray[np.bool_]
+Distances = NDArray[np.float64]
 
 
 class Lesions(NamedTuple):
@@ -23,16 +24,27 @@ def dice(predicted: Mask, true: Mask) -> float | None:
     return float(2 * np.count_nonzero(predicted & true) / total) if total else None
 
 
-def hd95(predicted: Mask, true: Mask, spacing: Sequence[float]) -> float | None:
-    """The 95th percentile of surface distances, both directions pooled, as MedPy defines it.
+def hd95(distances: Distances) -> float | None:
+    """Their 95th percentile, as MedPy defines it."""
+    return float(np.percentile(distances, 95)) if len(distances) else None
 
-    In the unit of `spacing`, which is in the arrays' axis order. Undefined when a mask is empty.
+
+def surface_dice(distances: Distances, tolerance: float) -> float | None:
+    """The share of them within the tolerance, as MONAI defines it."""
+    # A header's spacing has single precision, so that 1 mm may read as 1.0000001.
+    return float(np.mean(distances <= tolerance * (1 + 1e-5))) if len(distances) else None
+
+
+def surface_distances(predicted: Mask, true: Mask, spacing: Sequence[float]) -> Distances:
+    """From each voxel of either surface to the other surface. There are none if a mask is empty.
+
+    In the unit of `spacing`, which is in the arrays' axis order.
     Searching a tree of surface voxels costs by the surface, where a distance map costs by the scan.
     """
     predicted, true, planes = _without_empty_space(predicted, true)
     first, second = _surface(predicted), _surface(true)
     if not (first.any() and second.any()):
-        return None
+        return np.zeros(0)
 
     def points(mask: Mask) -> NDArray[np.floating]:
         index = np.unravel_index(np.flatnonzero(mask), mask.shape)
@@ -42,7 +54,7 @@ def hd95(predicted: Mask, true: Mask, spacing: Sequence[float]) -> float | None:
     for sources, targets in ((first, second), (second, first)):
         tree = KDTree(points(targets), leafsize=32, balanced_tree=False)
         distances.append(tree.query(points(sources & ~targets), workers=-1)[0])
-    return float(np.percentile(np.concatenate(distances), 95))
+    return np.concatenate(distances)
 
 
 def count_lesions(predicted: Mask, true: Mask) -> Lesions:

@@ -1,132 +1,96 @@
-"""An evaluation as a table for the terminal, as spreadsheets and as a picture."""
+"""An evaluation as JSON, spreadsheets and pictures in a folder."""
 
-from collections.abc import Iterable, Sequence
-from io import StringIO
-from math import ceil
 from pathlib import Path
-from statistics import fmean, stdev
 
-from rich.console import Console
-from rich.table import Column, Table
+from pydantic import BaseModel
 
 from model.atomic import replacing
 from model.errors import Refused
 from model.tables import Row, to_csv
-from model.train.evaluate.scores import Evaluation, Spread, Summary
+from model.train.evaluate.carotid.agreement import Agreement, SidePair
+from model.train.evaluate.scores import Evaluation, Spread
+from model.train.evaluate.statistics import Estimate
+from model.train.evaluate.text import SYNTHETIC
 
-SYNTHETIC = "Synthetic: these scores say nothing about patients."
-
-
-def format_summary(evaluation: Evaluation) -> str:
-    rules = evaluation.rules
-    header = (
-        *("label", "Dice %", f"HD95 {rules.hd95_unit}", "volume error mL"),
-        *("lesions found", "false +/scan", "both empty", "one empty"),
-    )
-    rows = [
-        (
-            label,
-            _mean_sd(summary.dice, scale=100),
-            _mean_sd(summary.hd95),
-            _mean_sd(summary.volume_error_ml, digits=3),
-            f"{summary.detected_lesions}/{summary.true_lesions}",
-            f"{summary.false_positives_per_scan:.2f}",
-            str(summary.both_empty),
-            str(summary.missed + summary.spurious),
-        )
-        for label, summary in evaluation.summary.items()
-    ]
-    both_dice, both_hd95, one_hd95 = (
-        "left out" if value is None else f"{value:g}"
-        for value in (rules.both_empty_dice, rules.both_empty_hd95, rules.one_empty_hd95)
-    )
-    cases = len({score.case for score in evaluation.scores})
-    mean = "-" if evaluation.mean_dice is None else f"{100 * evaluation.mean_dice:.2f}"
-    lines = [
-        _aligned(header, rows),
-        f"\nCases: {cases}. Mean Dice over labels: {mean}. Convention: {evaluation.convention}.",
-        f"Both masks empty: Dice {both_dice}, HD95 {both_hd95}."
-        f" One empty: Dice 0, HD95 {one_hd95}.",
-        *evaluation.warnings,
-        *[SYNTHETIC] * evaluation.synthetic,
-    ]
-    return "\n".join(lines)
-
-
-def _aligned(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    first, *others = header
-    columns = (Column(title, justify="right") for title in others)
-    table = Table(first, *columns, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*row)
-    text = StringIO()
-    Console(file=text, width=1000, markup=False, emoji=False, color_system=None).print(table)
-    return text.getvalue().rstrip()
-
-
-def _mean_sd(spread: Spread | None, scale: float = 1, digits: int = 2) -> str:
-    return f"{spread.mean * scale:.{digits}f} ± {spread.sd * scale:.{digits}f}" if spread else "-"
+_JSON = "evaluation.json"
+_TABLES = ("cases", "summary", "comparison", "carotid_sides", "carotid_agreement", "carotid_grades")
+_VOLUMES_PLOT, _CAROTID_PLOT = "bland_altman.png", "carotid_agreement.png"
 
 
 def check_folder(out: Path) -> None:
     """A dataset's table of patients is called cases.csv too."""
-    for name in ("cases.csv", "summary.csv"):
-        if (out / name).exists() and not (out / "evaluation.json").exists():
-            raise Refused(f"{out / name} is not an earlier evaluation's; choose another --out.")
+    for file in (out / f"{name}.csv" for name in _TABLES):
+        if file.exists() and not (out / _JSON).exists():
+            raise Refused(f"{file} is not an earlier evaluation's; choose another --out.")
 
 
 def save_evaluation(evaluation: Evaluation, out: Path) -> None:
-    """Writes evaluation.json, cases.csv, summary.csv and bland_altman.png."""
+    """Also removes the files of an earlier evaluation that this one does not replace."""
+    from model.train.evaluate import plots
+
+    out.mkdir(parents=True, exist_ok=True)
+    with replacing(out / _JSON) as draft:
+        draft.write_bytes(evaluation.model_dump_json(indent=2).encode() + b"\n")
+    for name in (*(f"{table}.csv" for table in _TABLES), _VOLUMES_PLOT, _CAROTID_PLOT):
+        (out / name).unlink(missing_ok=True)
+    for name, rows in _tables(evaluation).items():
+        if rows:
+            with replacing(out / f"{name}.csv") as draft:
+                draft.write_bytes(to_csv(row | {"synthetic": evaluation.synthetic} for row in rows))
+    title = SYNTHETIC * evaluation.synthetic
+    if evaluation.scores:
+        with replacing(out / _VOLUMES_PLOT) as draft:
+            plots.draw_volumes(evaluation, title, draft)
+    if evaluation.carotid:
+        with replacing(out / _CAROTID_PLOT) as draft:
+            plots.draw_carotid(evaluation.carotid, title, draft)
+
+
+def _tables(evaluation: Evaluation) -> dict[str, list[Row]]:
     context: Row = {
         "hd95_unit": evaluation.rules.hd95_unit,
+        "surface_tolerance_mm": evaluation.surface_tolerance_mm,
         "convention": evaluation.convention,
-        "synthetic": evaluation.synthetic,
     }
-    files = {
-        "evaluation.json": evaluation.model_dump_json(indent=2).encode() + b"\n",
-        "cases.csv": to_csv(score.model_dump() | context for score in evaluation.scores),
-        "summary.csv": to_csv(_flat(*item) | context for item in evaluation.summary.items()),
+    summaries = evaluation.summary.items()
+    tables: dict[str, list[Row]] = {
+        "cases": [score.model_dump() | context for score in evaluation.scores],
+        "summary": [{"label": name, **_flat(one, Spread), **context} for name, one in summaries],
+        "comparison": [_flat(one) | context for one in evaluation.comparison],
     }
-    out.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        with replacing(out / name) as draft:
-            draft.write_bytes(content)
-    with replacing(out / "bland_altman.png") as draft:
-        _draw_bland_altman(evaluation, draft)
+    if carotid := evaluation.carotid:
+        grades = {k: v for k, v in _flat(carotid.grades).items() if k != "table"}
+        tables |= {
+            "carotid_sides": [_side_row(side, carotid) for side in carotid.sides],
+            "carotid_agreement": [
+                {"measurement": name, **_flat(one)} for name, one in carotid.measurements.items()
+            ],
+            "carotid_grades": [
+                {"from_percent": at, **_flat(one), **grades}
+                for at, one in carotid.detection.items()
+            ],
+        }
+    return tables
 
 
-def _flat(label: str, summary: Summary) -> Row:
-    row: Row = {"label": label}
-    for name, value in summary:
-        if value is None or isinstance(value, Spread):
-            row |= {f"{name}_{part}": getattr(value, part, None) for part in Spread.model_fields}
+def _flat(record: BaseModel, absent: type[BaseModel] | None = None) -> Row:
+    """A field that is None gets the empty columns of `absent`."""
+    row: Row = {}
+    for name, value in record:
+        nested = type(value) if isinstance(value, Spread | Estimate) else None
+        if kind := absent if value is None else nested:
+            for part in kind.model_fields:
+                row[name if part == "value" else f"{name}_{part}"] = getattr(value, part, None)
         else:
             row[name] = value
     return row
 
 
-def _draw_bland_altman(evaluation: Evaluation, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    count = len(evaluation.summary)
-    columns = min(count, 4)
-    rows = ceil(count / columns)
-    figure = Figure(figsize=(max(4 * columns, 6), 3.2 * rows + 0.4), layout="constrained")
-    for number, label in enumerate(evaluation.summary, start=1):
-        axes = figure.add_subplot(rows, columns, number)
-        scores = [score for score in evaluation.scores if score.label == label]
-        errors = [score.volume_error_ml for score in scores]
-        axes.scatter([(s.predicted_ml + s.true_ml) / 2 for s in scores], errors, s=14, alpha=0.7)
-        bias = fmean(errors)
-        axes.axhline(bias, color="black", linewidth=1)
-        title = f"{label}\nbias {bias:.3g} mL"
-        if len(errors) > 1:
-            low, high = (bias + sign * 1.96 * stdev(errors) for sign in (-1, 1))
-            for limit in (low, high):
-                axes.axhline(limit, color="grey", linewidth=1, linestyle="--")
-            title += f", 95% limits {low:.3g} to {high:.3g}"
-        axes.set_title(title, fontsize=10, parse_math=False)
-        axes.set(xlabel="mean of both volumes (mL)", ylabel="predicted − true (mL)")
-    if evaluation.synthetic:
-        figure.suptitle(SYNTHETIC)
-    figure.savefig(path, dpi=120)
+def _side_row(side: SidePair, agreement: Agreement) -> Row:
+    row: Row = {"case": side.case, "side": side.side, "patient": side.patient}
+    sources = {"predicted": side.predicted, "reference": side.reference}
+    for name in agreement.measurements:
+        row |= {f"{source}_{name}": values.measured.get(name) for source, values in sources.items()}
+    for name in ("grade", "why_no_stenosis"):
+        row |= {f"{source}_{name}": getattr(values, name) for source, values in sources.items()}
+    return row

@@ -1,15 +1,18 @@
 """evaluation.json: a score for each case and label, and each label's summary over the cases."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean, pstdev
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
+from model import __version__
 from model.scans.volume import Volume
-from model.train.evaluate.conventions import Convention, Rules
-from model.train.evaluate.metrics import Mask, count_lesions, dice, hd95
+from model.train.evaluate import metrics, statistics
+from model.train.evaluate.carotid.agreement import Agreement
+from model.train.evaluate.conventions import SURFACE_TOLERANCE_MM, Convention, Rules
+from model.train.evaluate.metrics import Mask
 
 
 class Score(BaseModel):
@@ -24,18 +27,23 @@ class Score(BaseModel):
     true_lesions: int
     detected_lesions: int
     false_positives: int
+    surface_dice: float | None
+    patient: int = 0  # a number that a patient's cases share
 
 
 class Spread(BaseModel):
     mean: float
     sd: float  # of the population, as in the paper's tables
     cases: int
+    ci_low: float | None  # the mean's 95 % interval
+    ci_high: float | None
 
 
 class Summary(BaseModel):
     """A spread is None where no case has that score."""
 
     dice: Spread | None
+    surface_dice: Spread | None
     hd95: Spread | None
     volume_error_ml: Spread | None
     absolute_volume_error_percent: Spread | None
@@ -47,27 +55,57 @@ class Summary(BaseModel):
     false_positives_per_scan: float
 
 
+class Difference(BaseModel):
+    """One score of one label, over the cases in which both models have it."""
+
+    label: str
+    score: str
+    cases: int
+    unpaired: int  # cases in which only one model has the score
+    mean: float | None
+    other_mean: float | None
+    difference: statistics.Estimate  # this model's score minus the other's
+    p_value: float | None
+
+
 class Evaluation(BaseModel):
     format: Literal[1] = 1
+    software_version: str = __version__
     convention: Convention
     rules: Rules
+    surface_tolerance_mm: float = SURFACE_TOLERANCE_MM
     synthetic: bool  # the model or the true masks are, so the scores say nothing about patients
     mean_dice: float | None  # over the labels' means, without regions and foreground
+    mean_dice_ci: tuple[float, float] | None = None
     summary: dict[str, Summary]
     warnings: list[str]
     scores: list[Score]
+    comparison: list[Difference] = []
+    carotid: Agreement | None = None
 
 
-def score(case: str, label: str, predicted: Mask, true: Mask, grid: Volume, rules: Rules) -> Score:
+def score(
+    case: str,
+    label: str,
+    predicted: Mask,
+    true: Mask,
+    grid: Volume,
+    rules: Rules,
+    tolerance_mm: float = SURFACE_TOLERANCE_MM,
+) -> Score:
     predicted_ml, true_ml = (np.count_nonzero(mask) * grid.voxel_ml for mask in (predicted, true))
     if predicted_ml and true_ml:
-        spacing = grid.spacing_zyx_mm if rules.hd95_unit == "mm" else (1.0, 1.0, 1.0)
-        overlap, distance = dice(predicted, true), hd95(predicted, true, spacing)
+        distances = metrics.surface_distances(predicted, true, grid.spacing_zyx_mm)
+        surface = metrics.surface_dice(distances, tolerance_mm)
+        if rules.hd95_unit == "voxels":
+            distances = metrics.surface_distances(predicted, true, (1, 1, 1))
+        overlap, distance = metrics.dice(predicted, true), metrics.hd95(distances)
     elif predicted_ml or true_ml:
-        overlap, distance = 0, rules.one_empty_hd95
+        overlap, surface, distance = 0, 0, rules.one_empty_hd95
     else:
-        overlap, distance = rules.both_empty_dice, rules.both_empty_hd95
-    lesions = count_lesions(predicted, true)
+        overlap = surface = rules.both_empty_dice
+        distance = rules.both_empty_hd95
+    lesions = metrics.count_lesions(predicted, true)
     return Score(
         case=case,
         label=label,
@@ -80,17 +118,20 @@ def score(case: str, label: str, predicted: Mask, true: Mask, grid: Volume, rule
         true_lesions=lesions.true,
         detected_lesions=lesions.detected,
         false_positives=lesions.false_positives,
+        surface_dice=surface,
     )
 
 
 def summarise(scores: Sequence[Score]) -> Summary:
     """Of one label's scores."""
-    percents = (s.volume_error_percent for s in scores)
     return Summary(
-        dice=spread(s.dice for s in scores),
-        hd95=spread(s.hd95 for s in scores),
-        volume_error_ml=spread(s.volume_error_ml for s in scores),
-        absolute_volume_error_percent=spread(abs(p) for p in percents if p is not None),
+        dice=_spread(scores, lambda s: s.dice),
+        surface_dice=_spread(scores, lambda s: s.surface_dice),
+        hd95=_spread(scores, lambda s: s.hd95),
+        volume_error_ml=_spread(scores, lambda s: s.volume_error_ml),
+        absolute_volume_error_percent=_spread(
+            scores, lambda s: s.volume_error_percent and abs(s.volume_error_percent)
+        ),
         both_empty=sum(s.predicted_ml == s.true_ml == 0 for s in scores),
         missed=sum(s.predicted_ml == 0 < s.true_ml for s in scores),
         spurious=sum(s.true_ml == 0 < s.predicted_ml for s in scores),
@@ -100,6 +141,19 @@ def summarise(scores: Sequence[Score]) -> Summary:
     )
 
 
-def spread(values: Iterable[float | None]) -> Spread | None:
-    defined = [value for value in values if value is not None]
-    return Spread(mean=fmean(defined), sd=pstdev(defined), cases=len(defined)) if defined else None
+def mean_dice(by_label: Sequence[Sequence[Score]]) -> statistics.Estimate:
+    """The mean of the labels' means. Each label has the same cases, in the same order."""
+    scored = [scores for scores in by_label if any(s.dice is not None for s in scores)]
+    if not scored:
+        return statistics.Estimate()
+    table = np.array([[s.dice for s in scores] for scores in scored], float)
+    return statistics.mean(table.T, [s.patient for s in scored[0]])
+
+
+def _spread(scores: Sequence[Score], value_of: Callable[[Score], float | None]) -> Spread | None:
+    defined = [(value, s.patient) for s in scores if (value := value_of(s)) is not None]
+    if not defined:
+        return None
+    values, patients = zip(*defined, strict=True)
+    interval = statistics.mean(values, patients).model_dump(exclude={"value"})
+    return Spread(mean=fmean(values), sd=pstdev(values), cases=len(values), **interval)

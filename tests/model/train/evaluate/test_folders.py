@@ -12,7 +12,8 @@ from model.report.schema import ModelSummary, Report
 from model.scans.itk import from_image
 from model.scans.write import write_seg_nrrd
 from model.train.evaluate.folders import evaluate_folders
-from model.train.evaluate.output import format_summary, save_evaluation
+from model.train.evaluate.output import save_evaluation
+from model.train.evaluate.text import format_summary
 from tests import necks
 
 CAROTID = {1: "vessel", 2: "plaque"}

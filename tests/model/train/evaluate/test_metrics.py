@@ -2,12 +2,14 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from medpy.metric import binary
+from monai.metrics import compute_surface_dice
 from scipy import ndimage
 
 from model.scans.volume import Volume
 from model.train.evaluate.conventions import RULES
-from model.train.evaluate.metrics import count_lesions, dice, hd95
+from model.train.evaluate.metrics import count_lesions, dice, hd95, surface_dice, surface_distances
 from model.train.evaluate.scores import score
 
 
@@ -30,7 +32,7 @@ def test_random_masks_score_as_in_medpy(seed):
     predicted = islands(rng, shape) | (true & (seed % 2 == 0))
     assert dice(predicted, true) == pytest.approx(binary.dc(predicted, true), abs=1e-12)
     expected = binary.hd95(predicted, true, spacing)
-    assert hd95(predicted, true, spacing) == pytest.approx(expected, abs=1e-9)
+    assert hd95(surface_distances(predicted, true, spacing)) == pytest.approx(expected, abs=1e-9)
 
     def overlaps(mask, other):
         groups, count = ndimage.label(mask, np.ones((3, 3, 3)))
@@ -38,6 +40,17 @@ def test_random_masks_score_as_in_medpy(seed):
 
     found, confirmed = overlaps(true, predicted), overlaps(predicted, true)
     assert count_lesions(predicted, true) == (len(found), sum(found), confirmed.count(False))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_surface_dice_is_monais(seed):
+    rng = np.random.default_rng(seed)
+    true, spacing = islands(rng, (14, 15, 16)), rng.uniform(0.3, 2, 3).tolist()
+    predicted = np.roll(true, 1, 0) | islands(rng, true.shape)
+    masks = (torch.from_numpy(mask)[None, None] for mask in (predicted, true))
+    expected = compute_surface_dice(*masks, [1.5], include_background=True, spacing=spacing)
+    found = surface_dice(surface_distances(predicted, true, spacing), 1.5)
+    assert found == pytest.approx(expected.item(), abs=1e-6)
 
 
 @pytest.mark.parametrize("convention", ["carotid", "amos", "acdc", "brats"])
@@ -55,5 +68,7 @@ def test_conventions_give_the_authors_numbers(shared, convention):
 def test_empty_masks():
     empty, full = np.zeros((3, 3, 3), bool), np.ones((3, 3, 3), bool)
     assert (dice(empty, empty), dice(empty, full)) == (None, 0)
-    assert hd95(empty, empty, (1, 1, 1)) is hd95(full, empty, (1, 1, 1)) is None
+    for mask in (empty, full):
+        distances = surface_distances(mask, empty, (1, 1, 1))
+        assert hd95(distances) is surface_dice(distances, 1) is None
     assert count_lesions(empty, empty) == (0, 0, 0)

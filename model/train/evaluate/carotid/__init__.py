@@ -1,0 +1,1 @@
+"""How well the measurements of each carotid agree with those of true masks or of a reader."""
