@@ -19,7 +19,7 @@ _CLEARLY_NEARER_MM = 1.5  # to one branch than to the other
 _NEAREST_SECTION_MM = 1  # along the vessel
 
 _OCCLUDED = "A reader marked this carotid as occluded."
-_NOT_DISTAL = "NASCET's reference must lie beyond the minimum, so move one of them."
+_NOT_DISTAL = "NASCET's reference must lie beyond the minimum."
 _OF_AN_OCCLUSION = {
     **dict.fromkeys(
         ["stenosis_nascet_percent", "stenosis_ecst_percent", "stenosis_area_percent"], 100
@@ -108,8 +108,11 @@ def _trace(carotids: Carotids, side: str, own: SideOverrides) -> tuple[Course, N
         )
     )
     if narrowest is not None and reference is not None and reference <= narrowest:
-        return course, Narrowing(narrowest, reason=_NOT_DISTAL)
-    return course, Narrowing(narrowest, reference, found.reason)
+        if own.reference is not None:
+            raise Refused(_NOT_DISTAL)
+        found, reference = Narrowing(reason=_NOT_DISTAL), None
+    missing = "minimum" if narrowest is None else "reference"
+    return course, Narrowing(narrowest, reference, f"{found.reason} Mark the {missing} too.")
 
 
 def _branch_at(carotids: Carotids, side: str, point_mm: Position) -> int:

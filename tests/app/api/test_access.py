@@ -57,7 +57,7 @@ def test_with_a_key_every_route_that_holds_data_asks_for_it(stalled):
         for path, operations in stranger.get("/openapi.json").json()["paths"].items():
             for method in operations:
                 for headers in ({}, {"X-API-Key": "wrong"}, {"Authorization": b"Bearer \xe9"}):
-                    url = path.format(job_id="0" * 32)
+                    url = path.format(job_id="0" * 32, volume="scan")
                     status = stranger.request(method, url, headers=headers).status_code
                     assert (status == 401) != path.startswith("/health/"), (method, path)
         assert stranger.get("/jobs", headers={"Authorization": f"Bearer {KEY}"}).is_success

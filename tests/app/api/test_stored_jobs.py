@@ -38,3 +38,18 @@ def test_a_restored_format_1_folder_is_listed_and_served(tmp_path):
         upload = (done["name"], (BACKUP / "jobs" / done["id"] / "input" / "00000").read_bytes())
         again = service.submit(upload, headers={"Idempotency-Key": "first"})
         assert again == done
+
+
+def test_a_format_1_job_is_overruled_corrected_and_restored(stalled):
+    folder = min((BACKUP / "jobs").iterdir())
+    shutil.copytree(folder, stalled.data_dir / "jobs" / folder.name)
+    job, client = f"/jobs/{folder.name}", stalled.client
+    stored = client.get(job).json()["result"]
+
+    overrides = {"overrides": {"left": {"occluded": True}}}
+    report = client.patch(f"{job}/review", json=overrides).json()["result"]
+    assert report["carotid"]["definitions"] == report["automatic_carotid"]["definitions"] > 1
+    report = client.patch(f"{job}/mask", json={"voxels": [[0, 0, 0, 2]]}).json()["result"]
+    assert report["carotid"]["left"]["stenosis_grade"] == "occluded"
+    assert report["volumes_ml"]["plaque"] > stored["volumes_ml"]["plaque"]
+    assert client.post(f"{job}/undo", json={"revision": 0}).json()["result"] == stored

@@ -39,8 +39,10 @@ def test_the_stenosis_follows_the_sections_that_a_reader_chose(pair):
     assert moved.left.stenosis_nascet_percent == pytest.approx(40, abs=4)
     narrow = overruled(pair, left={"reference_position_lps_mm": second}).left
     assert narrow.reference_diameter_mm == pytest.approx(3, abs=0.2)
-    proximal = overruled(pair, left={"reference_distance_mm": -25}).left
-    assert "beyond the minimum" in proximal.null_reasons["stenosis_nascet_percent"]
+    passed = overruled(
+        pair, left={"min_lumen_distance_mm": pair[0].left.reference_distance_mm + 3}
+    ).left
+    assert "Mark the reference too" in passed.null_reasons["stenosis_nascet_percent"]
 
 
 def test_the_other_branch_is_measured_when_it_is_called_the_ica(pair):
@@ -85,6 +87,7 @@ def test_a_doubted_side_gets_figures_only_once_a_reader_has_marked_it(pair):
         ({"min_lumen_position_lps_mm": IN_ECA}, "mm from the common"),
         ({"min_lumen_position_lps_mm": (-27, -8, 20)}, "LPS"),
         ({"reference_distance_mm": 300}, "no diameter"),
+        ({"reference_distance_mm": -25}, "beyond the minimum"),
     ],
 )
 def test_an_override_that_does_not_fit_is_refused(pair, own, cause):
