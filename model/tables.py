@@ -29,6 +29,7 @@ class UnknownLetters(Refused):
 @dataclass(frozen=True)
 class Table:
     rows: dict[int, dict[str, str]]  # by line, with the known columns alone
+    others: dict[int, dict[str, str]]  # by line, every other column that has a title
     overlong: list[int]  # the lines with more cells than the header
     unicode: bool  # or else read as Windows-1252, which other code pages pass for
 
@@ -49,12 +50,19 @@ def read_table(file: Path, columns: Columns, required: Collection[str]) -> Table
             header = _header(names, columns, file)
             if header.keys() >= {*required}:
                 body = {n: row for n, row in lines.items() if n > top and any(row) and row != names}
+                others = _others(names, header)
                 return Table(
                     {n: _named(row, header) for n, row in body.items()},
+                    {n: _named(row, others) for n, row in body.items()},
                     [n for n, row in body.items() if any(row[len(names) :])],
                     text.encoding != "cp1252",
                 )
     return None
+
+
+def plain_header(title: str) -> str:
+    """What "Patient ID" and "patient_id" have in common."""
+    return re.sub(r"[\W_]", "", title).casefold()
 
 
 def _lines(text: str, delimiter: str, file: Path) -> dict[int, list[str]]:
@@ -67,7 +75,7 @@ def _lines(text: str, delimiter: str, file: Path) -> dict[int, list[str]]:
 
 def _header(cells: list[str], columns: Columns, file: Path) -> dict[str, int]:
     """Each known column's position. A column's own name wins over its other names."""
-    names = [re.sub(r"[\W_]", "", cell).casefold() for cell in cells]
+    names = list(map(plain_header, cells))
     header = {}
     for column, others in columns.items():
         wanted = [column] if column in names else others
@@ -77,6 +85,15 @@ def _header(cells: list[str], columns: Columns, file: Path) -> dict[str, int]:
         if found:
             header[column] = found[0]
     return header
+
+
+def _others(titles: list[str], header: dict[str, int]) -> dict[str, int]:
+    """A title that is repeated gains its column's number."""
+    return {
+        f"{title}_{at + 1}" if title in titles[:at] else title: at
+        for at, title in enumerate(titles)
+        if title and at not in header.values()
+    }
 
 
 def _named(cells: list[str], header: dict[str, int]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Commands that print JSON about one scan: `inspect` and `measure`."""
+"""Commands that read scans and predict nothing: `inspect` and `measure`."""
 
 import json
 from pathlib import Path
@@ -57,22 +57,28 @@ def measure(
     labels: Annotated[
         str | None, Option(help="The mask's own numbering, as in training: '1=plaque,2=vessel'.")
     ] = None,
+    out: Annotated[
+        Path | None,
+        Option(help="Measure a folder of masks for a cohort of scans, and write the tables here."),
+    ] = None,
     series: Series = None,
     models_dir: ModelsDir = None,
 ) -> None:
-    """Print as JSON the report for an existing or corrected mask."""
+    """Print as JSON the report for an existing mask or, with --out, tabulate a cohort's masks."""
+    from app.cohort.measuring import measure_drawn
     from model.cases.names import structure_names
     from model.folder import find_model
-    from model.model_input import load_scan
-    from model.report.measure import measure as measure_mask
-    from model.results.corrected import read_drawn
-    from model.suitability import check_values
 
     folder = find_model(model, models_dir)
-    read = load_scan(scan, folder.card, series)
-    check_values(read, folder.card)
+    if out:
+        from app.cli.watch import measure_and_show
+
+        if len(mask) > 1 or not mask[0].is_dir():
+            raise Refused("With --out, give one folder that holds the masks of all the scans.")
+        measure_and_show(mask[0], scan, series, folder, labels, out)
+        return
     structures = dict(zip(structure_names(mask), mask, strict=True))
     if len(structures) < len(mask):
         raise Refused("Several masks must each be named after their structure.")
-    drawn = read_drawn(structures if len(mask) > 1 else mask[0], read, folder.card.labels, labels)
-    print(measure_mask(drawn, read, folder).model_dump_json(indent=2))
+    report = measure_drawn(structures if len(mask) > 1 else mask[0], scan, series, folder, labels)
+    print(report.model_dump_json(indent=2))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from app.cohort.contents import Contents
 from app.cohort.record import FAILURES_FILE
+from app.cohort.table import TABLES
 from model.cases.case import Case
 from model.errors import Refused
-from model.report.table import TABLE_FILE
 from model.results.record import Record
 
 
@@ -30,7 +30,7 @@ def assign_folders(
             del new[moved]
 
     # File systems that ignore case must not merge two folders either.
-    taken = {TABLE_FILE, FAILURES_FILE}
+    taken = {*TABLES, FAILURES_FILE}
     taken |= {path.name.casefold() for path in (*out.iterdir(), *reserved)}
     assigned = {}
     for case in cases:

@@ -1,6 +1,5 @@
 """Runs a cohort, on this machine or on a service, and writes its table."""
 
-import errno
 import shutil
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -15,15 +14,16 @@ from filelock import FileLock, Timeout
 from app.cohort.assign import assign_folders
 from app.cohort.backend import Backend
 from app.cohort.contents import Contents
-from app.cohort.faults import Stopped, describe_os_error
+from app.cohort.faults import Stopped
 from app.cohort.folder import accept_resaved, is_whole, other_input, publish, reopen
 from app.cohort.record import (
     Outcome,
+    attempt,
     load_failures,
     not_retried,
     save_failures,
 )
-from app.cohort.table import write_table
+from app.cohort.table import write_tables
 from model.cases.case import Case
 from model.errors import Refused
 from model.report.schema import REPORT_FILE
@@ -68,7 +68,7 @@ class Cohort:
         pool = ThreadPoolExecutor(self.backend.cases_at_once)
         try:
             futures = [
-                pool.submit(_attempt, folder, case, partial(self._process, folder, case, records))
+                pool.submit(attempt, folder, case, partial(self._process, folder, case, records))
                 for folder, case in assigned.items()
             ]
             for future in as_completed(futures):
@@ -91,9 +91,9 @@ class Cohort:
         save_failures(filter(None, rows.values()), self.out)
         for folder, record in load_records(self.out).items():
             if not rows.get(folder) and (is_whole(folder) or record.edit):
-                rows[folder] = _attempt(folder, record.case, partial(_recall, folder, record))
-        if any(rows.values()) and (kept := write_table([*filter(None, rows.values())], self.out)):
-            self.on_table_kept(kept)
+                rows[folder] = attempt(folder, record.case, partial(_recall, folder, record))
+        if any(rows.values()):
+            write_tables([*filter(None, rows.values())], self.out, self.on_table_kept)
 
     def _check_weights(self, records: dict[Path, Record]) -> None:
         """Refuses before any work, rather than leave a table that mixes two models unasked."""
@@ -157,20 +157,3 @@ class Cohort:
 
 def _recall(folder: Path, record: Record) -> Outcome:
     return reopen(folder, accept_resaved(folder, record))
-
-
-def _attempt(folder: Path, case: Case, work: Callable[[], Outcome]) -> Outcome:
-    """One case's failure is a row, unless every other case would meet it too."""
-    try:
-        return work()
-    except Stopped:
-        raise
-    except Refused as refusal:
-        error = str(refusal)
-    except OSError as fault:
-        if fault.errno == errno.ENOSPC:
-            raise
-        error = describe_os_error(fault)
-    except Exception as fault:
-        error = f"An internal error occurred ({type(fault).__name__}: {fault})."
-    return Outcome(case, folder, error=" ".join(error.split()))

@@ -1,12 +1,15 @@
 """How each case of a run ended, and `failures.json`, which remembers those that failed."""
 
-from collections.abc import Collection, Iterable
+import errno
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from app.cohort.faults import Stopped, describe_os_error
 from model.cases.case import Case
+from model.errors import Refused
 from model.report.schema import Report
 from model.results.decision import Decision
 from model.results.record import Stored
@@ -25,6 +28,23 @@ class Outcome:
     edited: bool = False
     segmented: bool = False  # in this run
     decision: Decision = field(default_factory=Decision)
+
+
+def attempt(folder: Path, case: Case, work: Callable[[], Outcome]) -> Outcome:
+    """One case's failure is a row, unless every other case would meet it too."""
+    try:
+        return work()
+    except Stopped:
+        raise
+    except Refused as refusal:
+        error = str(refusal)
+    except OSError as fault:
+        if fault.errno == errno.ENOSPC:
+            raise
+        error = describe_os_error(fault)
+    except Exception as fault:
+        error = f"An internal error occurred ({type(fault).__name__}: {fault})."
+    return Outcome(case, folder, error=" ".join(error.split()))
 
 
 class _Failure(BaseModel):

@@ -1,60 +1,59 @@
-"""A cohort's table, which replaces only a table that a run wrote and nobody has changed."""
+"""A cohort's tables, each of which replaces only a table that a run wrote and nobody changed."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from app.cohort.changes import change_rows
 from app.cohort.record import Outcome
+from app.cohort.rows import artery_rows, scan_rows
 from model.atomic import replacing
 from model.errors import Refused
-from model.report.table import TABLE_FILE, report_row
+from model.report.table import TABLE_FILE
 from model.results.edits import file_sha256
 from model.results.record import Stored
 from model.tables import Row, to_csv
 
-_RECORD_FILE = ".volumes.json"
-_KEPT_FILE = "volumes.kept-{}.csv"
+TABLES: dict[str, Callable[[Sequence[Outcome]], list[Row]]] = {
+    TABLE_FILE: scan_rows,
+    "arteries.csv": artery_rows,
+    "changes.csv": change_rows,
+}
 
 
 class _Written(Stored):
     sha256: str
 
 
-def write_table(outcomes: Sequence[Outcome], out: Path) -> Path | None:
-    """Returns the new name of the table that was there, if that was the user's."""
-    table, content, kept = out / TABLE_FILE, to_csv(map(_row, outcomes)), None
-    written = _Written(sha256=hashlib.sha256(content).hexdigest())
+def write_tables(outcomes: Sequence[Outcome], out: Path, on_kept: Callable[[Path], None]) -> None:
+    """`on_kept` hears the new name of a table that was there, if that was the user's."""
+    for name, rows_of in TABLES.items():
+        table = out / name
+        if rows := rows_of(outcomes):
+            if kept := _replace(table, to_csv(rows)):
+                on_kept(kept)
+        elif table.is_file() and file_sha256(table) == _last_written(table):
+            table.unlink()
+
+
+def _replace(table: Path, content: bytes) -> Path | None:
+    written, kept = _Written(sha256=hashlib.sha256(content).hexdigest()), None
     with replacing(table) as draft:
         draft.write_bytes(content)
-        if table.exists() and file_sha256(table) not in (written.sha256, _last_written(out)):
-            names = (out / _KEPT_FILE.format(number) for number in count(1))
+        if table.exists() and file_sha256(table) not in (written.sha256, _last_written(table)):
+            names = (table.with_suffix(f".kept-{number}.csv") for number in count(1))
             kept = table.rename(next(name for name in names if not name.exists()))
-    written.write(out / _RECORD_FILE)
+    written.write(_record_of(table))
     return kept
 
 
-def _last_written(out: Path) -> str | None:
+def _record_of(table: Path) -> Path:
+    return table.with_name(f".{table.stem}.json")
+
+
+def _last_written(table: Path) -> str | None:
     with suppress(Refused, FileNotFoundError):
-        return _Written.load(out / _RECORD_FILE, remedy="delete it").sha256
+        return _Written.load(_record_of(table), remedy="delete it").sha256
     return None
-
-
-def _row(outcome: Outcome) -> Row:
-    row: Row = {
-        "id": outcome.case.id,
-        "status": "succeeded" if outcome.report else "failed",
-        "error": outcome.error,
-        "path": str(outcome.case.path),
-    }
-    if outcome.report:
-        row |= {"folder": outcome.folder.name, "edited": outcome.edited}
-        row |= report_row(outcome.report)
-        decision = outcome.decision
-        row |= {
-            "review_status": decision.status or "open",
-            "reader": decision.reader,
-            "review_note": decision.note,
-        }
-    return row

@@ -23,6 +23,7 @@ class Case:
     sources: tuple[Path, ...]  # what the reader is given
     series: str | None = None
     id_given: bool = False  # by a list, rather than made from the path
+    columns: tuple[tuple[str, str], ...] = ()  # the list's other ones: each title and cell
 
     @property
     def identity(self) -> str | Path:

@@ -57,6 +57,7 @@ def read_list(file: Path, series: str | None, *, several_channels: bool) -> list
             # A column of numbers with gaps is saved as decimals by some tools.
             series=re.sub(r"^(\d+)[.,]0+$", r"\1", row.get("series", "")) or series,
             id_given=bool(row.get("id")),
+            columns=tuple(table.others[line].items()),
         )
         if earlier := cases.get(case.identity):
             if not (several_channels and case.id_given):

@@ -3,7 +3,15 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from model.cases.match import Named, ending, join_structures, masks_in, match_labels, path_of
+from model.cases.match import (
+    Matches,
+    Named,
+    ending,
+    join_structures,
+    masks_in,
+    match_labels,
+    path_of,
+)
 from model.cases.names import IMAGE_WORDS, masks_among, words_of
 from model.errors import Refused, listed
 from model.report.table import TABLE_FILE
@@ -38,10 +46,7 @@ def pair_masks(
     for name, path in predictions:
         if path not in joined and predicted.setdefault(name, path) != path:
             raise Refused(f"{predicted_dir} has two masks for {name}, one of them {path.name}.")
-    matches = match_labels(predicted, _without_scans(_masks_in(true_dir), true_dir, names), names)
-    for name, path in matches.repeated:
-        first = path_of(matches.masks[name])
-        raise Refused(f"{true_dir} has two masks for {name}: {first.name} and {path.name}.")
+    matches = _match(predicted, _masks_in(true_dir), true_dir, names)
     if cases is not None:
         if unknown := sorted({*cases} - matches.masks.keys()):
             raise Refused(f"{true_dir} has no mask for {listed(unknown)}.")
@@ -51,10 +56,7 @@ def pair_masks(
     pairs: dict[str, tuple[MaskFiles, MaskFiles]] = {}
     missing = []
     for case in sorted(matches.masks) if cases is None else dict.fromkeys(cases):
-        rests = {scan: words_of(ending(scan, case)) for scan in matches.scans[case]}
-        fitting = [scan for scan, rest in rests.items() if _SAYS_NOTHING.issuperset(rest)]
-        if fitting:
-            scan = min(fitting, key=lambda scan: len(rests[scan]))
+        if scan := _own_scan(case, matches):
             pairs[case] = predicted.pop(scan), matches.masks[case]
         else:
             missing.append(case)
@@ -64,6 +66,33 @@ def pair_masks(
             " list them with --cases."
         )
     return pairs, list(predicted) if cases is None else []
+
+
+def masks_of_scans(
+    ids: Collection[str], folder: Path, names: Collection[str]
+) -> tuple[dict[str, MaskFiles], list[str]]:
+    """The masks in `folder` by the id of their scan, and the names of those that have no scan."""
+    matches = _match(ids, predictions_in(folder), folder, names)
+    scans = {case: _own_scan(case, matches) for case in matches.masks}
+    masks: dict[str, MaskFiles] = {s: matches.masks[case] for case, s in scans.items() if s}
+    return masks, [case for case, scan in scans.items() if not scan]
+
+
+def _match(
+    ids: Collection[str], files: list[Named], folder: Path, names: Collection[str]
+) -> Matches:
+    matches = match_labels(ids, _without_scans(files, folder, names), names)
+    for name, path in matches.repeated:
+        first = path_of(matches.masks[name])
+        raise Refused(f"{folder} has two masks for {name}: {first.name} and {path.name}.")
+    return matches
+
+
+def _own_scan(case: str, matches: Matches) -> str | None:
+    """Never another visit's, whose name only begins with the case's."""
+    rests = {scan: words_of(ending(scan, case)) for scan in matches.scans[case]}
+    fitting = [scan for scan, rest in rests.items() if _SAYS_NOTHING.issuperset(rest)]
+    return min(fitting, key=lambda scan: len(rests[scan]), default=None)
 
 
 def _without_scans(files: list[Named], folder: Path, names: Collection[str]) -> list[Named]:

@@ -8,7 +8,7 @@ from model.cases.patients import group_patients
 from model.errors import Refused, listed
 from model.tables import read_table
 
-COLUMNS = {"case": ("id", "caseid"), "patient": ("patientid", "subject", "subjectid")}
+COLUMNS = {"id": ("case", "caseid"), "patient": ("patientid", "subject", "subjectid")}
 
 
 def number_patients(
@@ -35,7 +35,7 @@ def number_patients(
 def _listed_in(file: Path, cases: Sequence[str]) -> dict[str, str]:
     table = read_table(file, COLUMNS, required=COLUMNS)
     told = {
-        row.get("case", "").removeprefix("'").casefold(): row.get("patient", "").casefold()
+        row.get("id", "").removeprefix("'").casefold(): row.get("patient", "").casefold()
         for row in (table.rows.values() if table else ())
     }
     return {case: patient for case in cases if (patient := told.get(case.casefold()))}

@@ -15,7 +15,7 @@ _GRADE = "stenosis_grade"
 _FIELDS = {name: [name.replace("_", "")] for name in (*MEASUREMENTS, _GRADE)}
 _FIELDS[STENOSIS] += ["stenosis", "stenosispercent", "nascet", "nascetpercent"]
 _FIELDS[_GRADE] += ["grade"]
-_COLUMNS = {"case": COLUMNS["case"], "side": (), **_FIELDS} | {
+_COLUMNS = {"id": COLUMNS["id"], "side": (), **_FIELDS} | {
     f"{side}_{field}": [text for name in names for text in (side + name, name + side)]
     for side in SIDES
     for field, names in _FIELDS.items()
@@ -28,14 +28,14 @@ _GRADES: dict[str, Grade] = {grade: grade for grade in get_args(Grade)}
 
 
 def read_reader(file: Path) -> Sides:
-    table = read_table(file, _COLUMNS, required=["case"])
+    table = read_table(file, _COLUMNS, required=["id"])
     if table is None:
         raise Refused(f"{file.name} has no header row with an 'id' column.")
     if table.overlong:
         raise Refused(f"Line {table.overlong[0]} of {file.name} has more cells than the header.")
     found: Sides = {}
     for line, row in table.rows.items():
-        if not (case := row.get("case", "").removeprefix("'")):  # a note or a total
+        if not (case := row.get("id", "").removeprefix("'")):  # a note or a total
             continue
         where = f"Line {line} of {file.name}"
         for side, cells in _by_side(row, where).items():
