@@ -23,6 +23,7 @@ from worker.jobs.record import new_id
 
 STORED_JOBS = 10_000
 RUNS = 3
+READING_MS = 15_000  # in which the page fetches the next result's preview
 # Reading a pixel waits for all that has been drawn.
 _FINISH_DRAWING = """async () => {
     await new Promise(requestAnimationFrame);
@@ -126,6 +127,15 @@ def _in_the_page(service: Service, jobs: list[str]) -> Iterator[Row]:
             with watch.timing("a painted correction's new values"):
                 page.keyboard.press("Control+s")
                 drawn(".history li")
+        page.goto(f"{service.url}/#/?search=large")
+        page.get_by_role("link", name="large 0").click()
+        for _ in range(RUNS):
+            drawn(".crosshair:not([hidden])")
+            page.wait_for_timeout(READING_MS)
+            with watch.timing("the viewer, at the next result"):
+                page.keyboard.press("n")
+                page.wait_for_function("() => !document.querySelector('.crosshair')")
+                drawn(".crosshair:not([hidden])")
     return watch.rows()
 
 
