@@ -29,6 +29,8 @@ _INTERNAL_SHARES = (0.57, 0.95)  # of its CCA: a normal distal ICA at the least 
 _THIN_BRANCH_SHARE = 0.5
 _PLAQUE_FREE_PERCENTILE = 75  # a mask may show a narrowing without its plaque
 _TYPICAL_SHARE = 0.003  # within which a section has the reference stretch's median diameter
+_WEB_WITHIN_MM, _WEB_WIDENS_MM = 2, 0.7  # the lumen widens by so much on both sides of a web
+_HIDDEN_MM = 0.6  # by which a web's opening is narrower than the fitted wall shows
 
 # Shares of the diameter that a section is compared with.
 NARROWED_SHARE = 0.85  # more than voxels and a healthy vessel's own waists explain
@@ -62,6 +64,7 @@ _TOO_THIN = (
     "The branch is under half as wide as the common carotid, so it may be the external one beside "
     "an occluded internal one."
 )
+_WEB = "The narrowing is as short as a web, and tighter than its sections can measure."
 _TOO_SHORT = "The vessel is too short to have a whole cross-section."
 _MAY_BE_EXTERNAL = (
     "No bifurcation was found, and the narrowest part may be the external carotid beyond an "
@@ -139,6 +142,8 @@ def narrowing_of_carotid(
     narrowed = ~(diameter_mm[onward] >= NARROWED_SHARE * diameter_mm[references[lesion]])
     if not diseased[least] and (vessel.joined[onward] & np.logical_and.accumulate(narrowed)).any():
         return Narrowing(reason=_TANGLED)
+    if (vessel.ball_mm[before] < diameter_mm[least] - _HIDDEN_MM)[_webs(diameter_mm)[before]].any():
+        return Narrowing(None, references[lesion], _WEB)
     return Narrowing(least, references[lesion])
 
 
@@ -244,6 +249,14 @@ def envelope_mm(diameter_mm: Floats) -> Floats:
 
 def _recovers(diameter_mm: Floats, section: int) -> bool:
     return bool(diameter_mm[section] < _RECOVERED_SHARE * np.nanmax(diameter_mm[section:]))
+
+
+def _webs(diameter_mm: Floats) -> Flags:
+    """Sections in a narrowing so short that the smooth wall may pass over its edge."""
+    reach = int(_WEB_WITHIN_MM / STEP_MM)
+    padded_mm = np.pad(diameter_mm, reach, "edge")
+    beside_mm = np.minimum(padded_mm[: -2 * reach], padded_mm[2 * reach :])
+    return beside_mm > diameter_mm + _WEB_WIDENS_MM
 
 
 def _parallel(diameter_mm: Floats) -> Flags:

@@ -19,6 +19,7 @@ _BEST_LIKELIHOOD = 13  # so that the worst fork still outranks any vessel withou
 
 _JUNCTION_WIDTH_MM = (2, 12.5)
 _LONGEST_COMMON_MM = 200
+_SHORTEST_WHOLE_COMMON_MM = 22  # from its origin
 _SAME_FORK_MM = 14  # two forks this close lead to the same stenosis
 _NECK_MM = 90  # along a branch
 _MOST_KISSING_NODES = 8
@@ -62,9 +63,12 @@ def fits_poorly(carotid: Candidate) -> bool:
 def _as_candidate(follower: Follower, fork: Fork, misfit: float) -> Candidate:
     skeleton = follower.skeleton
     start = skeleton.segment(fork.below[0], fork.below[1])
-    trunk = down_to_origin(skeleton, follower.follow(start, _LONGEST_COMMON_MM, Expected(-1)).path)
+    below = follower.follow(start, _LONGEST_COMMON_MM, Expected(-1)).path
+    trunk = down_to_origin(skeleton, below)
+    # A trunk that meets a large vessel so soon may be a vein that lies along the ICA.
+    doubtful = len(trunk) < len(below) and skeleton.length_mm(trunk) < _SHORTEST_WHOLE_COMMON_MM
     likelihood = _BEST_LIKELIHOOD - misfit
-    return Candidate(trunk[::-1], fork.calibre_mm, likelihood, fork.branches, fork.merged)
+    return Candidate(trunk[::-1], fork.calibre_mm, likelihood, fork.branches, fork.merged, doubtful)
 
 
 def _feeds(skeleton: Skeleton, lower: Candidate, upper: Candidate) -> bool:

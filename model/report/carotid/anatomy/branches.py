@@ -57,6 +57,8 @@ _FEWEST_NODES = 2  # which give no calibre
 _INTO_SKULL_MM = 90  # above the bifurcation, which is past the end of the ECA's trunk
 _INTERNAL_SHARE, _EXTERNAL_SHARE = 0.66, 0.4  # of the trunk's calibre, which each usually exceeds
 _SHORTEST_EXTERNAL_MM = 14
+_LONGEST_STUMP_MM = 30
+_BULB_STUMP_SHARE = 0.8  # of the trunk's calibre, which is wider than an ECA
 
 _BRANCH_REACH_MM = 25
 _BRANCH_STANDS_OFF_MM = 7
@@ -198,9 +200,9 @@ def _could_be_internal(
         external_mm > min(_EXTERNAL_SHARE * fork.calibre_mm, WIDEST_TWIG_MM)
         and skeleton.length_mm(sibling) > _SHORTEST_EXTERNAL_MM
     )
-    stump = (
-        skeleton.length_mm(sibling) < _SHORTEST_EXTERNAL_MM and not skeleton.at_edge[sibling[-1]]
-    )
+    bulbous = distal_calibre_mm(skeleton, sibling, branch) > _BULB_STUMP_SHARE * fork.calibre_mm
+    longest_mm = _LONGEST_STUMP_MM if bulbous else _SHORTEST_EXTERNAL_MM
+    stump = skeleton.length_mm(sibling) < longest_mm and not skeleton.at_edge[sibling[-1]]
     if stump and (
         other_bulb > _FILLED_BULB or external_mm > distal_calibre_mm(skeleton, branch, sibling)
     ):

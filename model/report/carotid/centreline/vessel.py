@@ -39,17 +39,15 @@ class Vessel:
 
     line: Centreline
     outline: Outline
+    centres_mm: Floats
     diameter_mm: Floats  # the narrowest
     area_mm2: Floats
+    ball_mm: Floats  # the diameter of the largest ball about its centre, which is not smoothed
     broken: Flags  # there is no lumen
     joined: Flags  # another vessel opens into it nearby
     unwalled: Flags  # its wall has a gap nearby, from a vessel that touches it or a steep shoulder
     leaves_scan: bool  # at its upper end
     blur_mm: float
-
-    @cached_property
-    def centres_mm(self) -> Floats:
-        return self.line.in_space(np.arange(len(self.line)), self.outline.centre_mm)
 
     @cached_property
     def kinked(self) -> Flags:
@@ -115,8 +113,20 @@ def measure_vessel(lumen: Lumen, path: Ints, fused: Ints) -> Vessel:
     others = [each for each in skeleton.leaving(path, path) if not _is_spur(skeleton, each)]
     joined = _around(line, node_mm[np.isin(path, [each[0] for each in others])], _JOINED_REACH_MM)
     unwalled = _around(line, line.along_mm[outline.walled < _CLOSED_SHARE], _OPEN_REACH_MM)
+    centres_mm = line.in_space(np.arange(len(line)), outline.centre_mm)
+    ball_mm = 2 * (lumen.wall.index.query(centres_mm)[0] + _WALL_STEPS_MM)
     return Vessel(
-        line, outline, diameter_mm, area_mm2, broken, joined, unwalled, leaves_scan, blur_mm
+        line,
+        outline,
+        centres_mm,
+        diameter_mm,
+        area_mm2,
+        ball_mm,
+        broken,
+        joined,
+        unwalled,
+        leaves_scan,
+        blur_mm,
     )
 
 

@@ -98,3 +98,11 @@ def test_a_stenosis_outside_the_graded_stretch_is_warned_of(z, where):
     assert float(re.search(rf"(\d+) mm {where}", report.warnings[-1])[1]) == pytest.approx(
         abs(z), abs=6
     )
+
+
+def test_the_external_is_not_graded_beside_a_long_stump_of_the_bulb():
+    common = tube((25, 0, -45, 6), (25, 0, 0, 6), (29, 0, 8, 6))
+    external = tube((29, 0, 8, 3.7), (30, 0, 30, 3.7), (32, 0, 70, 3.7))
+    stump = tube((25, 0, 0, 5.6), (19, 0, 8, 5.4), (15, 0, 17, 5))
+    side = measure_carotid(*draw([common, external, stump])).unknown_side
+    assert "ends in the neck" in side.null_reasons["stenosis_nascet_percent"]

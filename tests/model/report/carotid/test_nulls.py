@@ -7,7 +7,14 @@ from scipy.ndimage import gaussian_filter
 from model.report.carotid.measure import measure_carotid, split_sides
 from model.report.carotid.schema import CarotidReport
 from model.scans.volume import Volume
-from tests.model.report.carotid.shapes import arch_to_siphon, draw, left_carotid, mirrored, tube
+from tests.model.report.carotid.shapes import (
+    arch_to_siphon,
+    draw,
+    left_carotid,
+    mirrored,
+    moved,
+    tube,
+)
 
 TRUNK, EXTERNAL = left_carotid()
 RIGHT = mirrored([TRUNK, EXTERNAL])
@@ -134,3 +141,14 @@ def test_any_mask_gives_a_sound_report(seed):
     sides = filter(None, (report.left, report.right, report.unknown_side))
     total = report.other_lumen_volume_ml + sum(side.lumen_volume_ml for side in sides)
     assert total == pytest.approx((labels == 1).sum() * mask.voxel_ml, abs=1e-3)
+
+
+def test_a_web_is_withheld_but_a_short_stenosis_is_graded():
+    trunk, external = left_carotid()
+    web, short = (
+        measure_carotid(*draw(moved([trunk.narrowed(13, 2, mm), external], (12, 8, 0))))
+        for mm in (3, 7)
+    )
+    assert "web" in web.unknown_side.null_reasons["stenosis_nascet_percent"]
+    assert web.unknown_side.min_lumen_diameter_mm is None
+    assert short.unknown_side.stenosis_nascet_percent == pytest.approx(60, abs=3)
