@@ -9,6 +9,7 @@ from model.inference.recipe import Recipe
 from model.network.config import NetworkConfig, Preset
 
 CAROTID_LABELS = {1: "vessel", 2: "plaque"}
+MAX_MEMBERS = 20
 APPROXIMATE_SPACING = (
     "This model was imported without its plans, so it runs at an approximate spacing and its masks"
     " may differ from the authors'; import it again with --plans or --spacing."
@@ -94,6 +95,7 @@ class ModelCard(_Part):
     description: str = ""
     preset: Preset
     network: NetworkConfig
+    members: int = 1  # of an ensemble, each of which is such a network
     recipe: Recipe
     channels: tuple[Channel, ...]
     # Mask value to name, without background. Class i of the network is the i-th lowest value.
@@ -164,6 +166,7 @@ class ModelCard(_Part):
             ),
             # Instance norm needs more than one voxel at the coarsest stage.
             f"the window must be larger than {network.divisor}": recipe.window != network.divisor,
+            f"there must be 1 to {MAX_MEMBERS} members": 1 <= self.members <= MAX_MEMBERS,
             "the spacing must be positive": min(recipe.spacing_mm) > 0,
             "transpose and mirror_axes must name the axes 0, 1 and 2": (
                 sorted(recipe.transpose) == [0, 1, 2] and set(recipe.mirror_axes) <= {0, 1, 2}

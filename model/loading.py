@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 from model.errors import Refused
 from model.folder import WEIGHTS_FILE, ModelFolder
 from model.network import BiSegMamba
+from model.network.ensemble import Ensemble
 
 
 def choose_device(name: str | torch.device | None) -> torch.device:
@@ -22,8 +23,9 @@ def choose_device(name: str | torch.device | None) -> torch.device:
 
 def load_network(folder: ModelFolder) -> BiSegMamba:
     """In eval mode and float32, whatever precision the weights were saved in."""
+    config, members = folder.card.network, folder.card.members
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to draw
-        network = BiSegMamba(folder.card.network)
+        network = Ensemble(config, members) if members > 1 else BiSegMamba(config)
     try:
         network.load_state_dict(load_file(folder.path / WEIGHTS_FILE))
     except (SafetensorError, RuntimeError, OSError) as error:

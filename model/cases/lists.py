@@ -109,6 +109,25 @@ def read_patients(path: Path, ids: Mapping[str, str]) -> dict[str, str]:
     return {name: " ".join(patient.casefold().split()) for name, patient in pairs if patient}
 
 
+def read_folds(path: Path, ids: Mapping[str, str]) -> dict[str, int]:
+    """The fold that holds out each case, from nnU-Net's list or a CSV's column `fold`, if any."""
+    pairs: list[tuple[str, str]] = []
+    if path.suffix.casefold() != ".json":
+        pairs = [pair for pair in _column(path, "fold", optional=True) if pair[1]]
+    elif isinstance(listed := read_json(path), list):
+        for number, parts in enumerate(listed):
+            if not (isinstance(parts, dict) and isinstance(parts.get("val"), list)):
+                raise Refused(f'Fold {number} of {path} has no list called "val".')
+            pairs += [(str(name).strip(), str(number)) for name in parts["val"]]
+    folds: dict[str, int] = {}
+    for name, fold in _by_case_name(iter(pairs), ids, path, strict=True):
+        if not (whole := re.fullmatch(r"(\d{1,6})([.,]0+)?", fold)):
+            raise Refused(f"{path} gives {name} the fold '{fold}', which is no whole number.")
+        if folds.setdefault(name, int(whole[1])) != int(whole[1]):
+            raise Refused(f"{path} holds {name} out in more than one fold.")
+    return folds
+
+
 def _by_case_name(
     pairs: Iterator[tuple[str, str]], ids: Mapping[str, str], path: Path, *, strict: bool
 ) -> Iterator[tuple[str, str]]:

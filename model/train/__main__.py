@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from model.card import MAX_MEMBERS
 from model.errors import Refused
 from model.kernels import ScanBackend
 from model.network.config import Direction, Fusion, LocalBlock, Preset, Size
@@ -46,6 +47,9 @@ def main(
     split: Annotated[Path | None, flag(DATA, "JSON or CSV with each case's part.")] = None,
     validation_share: Annotated[float | None, flag(DATA, "Default: 0.15.", min=0, max=0.9)] = None,
     test_share: Annotated[float | None, flag(DATA, "Default: 0.15.", min=0, max=0.9)] = None,
+    folds: Annotated[
+        int | None, flag(DATA, "Cross-validate into an ensemble.", min=2, max=MAX_MEMBERS)
+    ] = None,
     window: Annotated[tuple[int, int, int] | None, flag(RECIPE, "Voxels: Z Y X.")] = None,
     spacing: Annotated[tuple[float, float, float] | None, flag(RECIPE, "In mm: Z Y X.")] = None,
     batch: Annotated[int | None, flag(RECIPE, "Patches a step, in each process.", min=1)] = None,

@@ -67,15 +67,20 @@ def fit_clean_up(
     return card.model_copy(update={"clean_up": chosen, "validation": validation})
 
 
+def cleaned(card: ModelCard, case: HeldOut) -> tuple[Classes, Classes]:
+    """The prediction after the card's clean-up, and the truth, cropped to what either labels."""
+    labels = case.predicted.copy()
+    clean(Prediction(labels, np.zeros(labels.shape, np.uint8), []), card, case.spacing_mm)
+    box = box_around([labels, case.truth]) or (slice(1),) * 3
+    truth = case.truth[box]
+    return labels[box] * (truth != IGNORED), truth
+
+
 def _mean_dice(card: ModelCard, clean_up: CleanUp, cases: Iterable[HeldOut]) -> tuple[Scores, int]:
     card, groups = card.model_copy(update={"clean_up": clean_up}), card.class_groups
     rows = []
     for case in cases:
-        labels = case.predicted.copy()
-        clean(Prediction(labels, np.zeros(labels.shape, np.uint8), []), card, case.spacing_mm)
-        box = box_around([labels, case.truth]) or (slice(0, 0),)
-        truth = case.truth[box]
-        predicted = labels[box] * (truth != IGNORED)
+        predicted, truth = cleaned(card, case)
         rows.append({n: dice(np.isin(predicted, g), np.isin(truth, g)) for n, g in groups.items()})
     defined = {name: [s for row in rows if (s := row[name]) is not None] for name in groups}
     return {name: fmean(each) if each else None for name, each in defined.items()}, len(rows)

@@ -5,24 +5,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 import torch
 from filelock import FileLock, Timeout
-from safetensors.torch import load_file
+from numpy.typing import NDArray
 
+from model.card import ModelCard
 from model.console import bar, say
 from model.errors import Refused
 from model.folder import CARD_FILE, LOCATOR_DIR, WEIGHTS_FILE, save_model
-from model.network import BiSegMamba
+from model.train.fitting import fitted, round_to_half
 from model.train.loop import processes
-from model.train.loop.fit import Fit
 from model.train.loop.time_limit import cases_in_time
-from model.train.loop.validation import score_volumes
+from model.train.loop.validation import finished_card, predict_volumes
 from model.train.options import Options
 from model.train.origin import origin_of
 from model.train.patches.cache import Cache
-from model.train.run import Plan, Run
-from model.train.summary import describe_clean_up, describe_plan, describe_position, describe_scores
+from model.train.run import Fold, Plan, Run
+from model.train.summary import describe_clean_up, describe_plan, describe_scores
 
 _CLAIM_FILE = ".run"  # marks a folder as a run's, before there is a plan
 
@@ -44,21 +45,31 @@ def train(
     overwrite: bool = False,
 ) -> None:
     started, run = monotonic(), Run(out)
-    with processes.joined(device_name) as device, _sole_owner(run):
-        first = processes.rank() == 0
-        finished = first and _begin(root, run, options, device, resume, overwrite)
-        if processes.from_first(finished):
-            say(f"{out} has already finished training.")
-            return
-        plan = run.load_plan()
-        say(describe_plan(plan, str(device)))
-        network = _fitted(run, plan, device, started)
-        if first:
-            _finish(run, plan, network, device, overwrite or plan.overwrite)
+    with processes.joined(device_name) as device:
+        with _sole_owner(run, wait=resume and bool(options.folds)):
+            _check_alone(options.folds)
+            finished = processes.rank() == 0 and _begin(
+                root, run, options, device, resume, overwrite
+            )
+            if processes.from_first(finished):
+                say(f"{out} has already finished training.")
+                return
+            plan = run.load_plan()
+            say(describe_plan(plan, str(device)))
+            if not plan.folds:
+                _train_one(run, plan, device, started, overwrite)
+                return
+        _check_alone(len(plan.folds))
+        _cross_validate(run, plan, device, started, overwrite)
+
+
+def _check_alone(folds: int | None) -> None:
+    if folds and torch.distributed.is_initialized():
+        raise Refused("Folds do not run under torchrun; start one run with --resume for each GPU.")
 
 
 @contextmanager
-def _sole_owner(run: Run) -> Iterator[None]:
+def _sole_owner(run: Run, wait: bool) -> Iterator[None]:
     if processes.rank():
         yield
         return
@@ -66,7 +77,7 @@ def _sole_owner(run: Run) -> Iterator[None]:
     try:
         run.out.mkdir(parents=True, exist_ok=True)
         _move_earlier_run(run)
-        lock = FileLock(run.folder / ".lock").acquire(blocking=False)
+        lock = FileLock(run.folder / ".lock").acquire(blocking=wait)
     except Timeout:
         raise Refused(f"Another training is running in {run.out}.") from None
     except OSError as error:
@@ -124,46 +135,61 @@ def _begin(
 
     dataset, plan = plan_run(root, options, device)
     claim.touch()
-    run.plan_file.unlink(missing_ok=True)
-    shutil.rmtree(run.cache, ignore_errors=True)
+    _clear(run)
     prepare_run(run, dataset, plan.model_copy(update={"overwrite": overwrite}), options, device)
     return False
 
 
-def _fitted(run: Run, plan: Plan, device: torch.device, started: float) -> BiSegMamba:
-    network = BiSegMamba(plan.card.network)
-    network.load_state_dict(load_file(run.first_weights))
-    try:
-        fit = Fit(run, plan, network.to(device), device)
-        if fit.position.steps:
-            say(f"Resuming at step {fit.position.steps}.")
+def _clear(run: Run) -> None:
+    """Removes what an earlier run left, unless one of its folds is still being trained."""
+    for lock in run.folder.glob(Fold.LOCKS):
+        try:
+            FileLock(lock).acquire(blocking=False).lock.release()
+        except Timeout:
+            raise Refused(f"Another training is running in {run.out}.") from None
+    run.plan_file.unlink(missing_ok=True)
+    for folder in (run.cache, run.cross_validation, *run.folder.glob(Fold.FOLDERS)):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _train_one(run: Run, plan: Plan, device: torch.device, started: float, overwrite: bool) -> None:
+    network = fitted(run, plan, device, started)
+    if processes.rank() == 0:
+        state, cache = round_to_half(network), Cache(run.cache)
+        with bar("Scoring", len(plan.validation)) as scoring:
+            cases = scoring.through(cases_in_time(plan))
+            scored = predict_volumes(network, plan, cache, cases, device)
+        _finish(run, plan, finished_card(plan, cache, scored), state, device, overwrite)
+
+
+def _cross_validate(
+    run: Run, plan: Plan, device: torch.device, started: float, overwrite: bool
+) -> None:
+    """Several processes may share the folds, and the last to finish writes the model."""
+    from model.train.cross_validation import all_trained, join_folds, train_folds
+
+    train_folds(run, plan, device, started)
+    with _sole_owner(run, wait=True):
+        if all_trained(run, plan):
+            _finish(run, plan, *join_folds(run, plan), device, overwrite)
         else:
-            fit.position.setup_seconds = monotonic() - started
-        with bar("Training", 1, time_left=False) as training:
-            fit.to_the_end(lambda at: training.show(at.done, describe_position(at)))
-    except torch.OutOfMemoryError as error:
-        raise Refused(
-            "The GPU ran out of memory; --resume once it is free, or --overwrite with a smaller"
-            " --batch, --window or --size."
-        ) from error
-    return network
+            say("No fold is left for this process; the last to finish writes the model.")
 
 
 def _finish(
-    run: Run, plan: Plan, network: BiSegMamba, device: torch.device, overwrite: bool
+    run: Run,
+    plan: Plan,
+    card: ModelCard,
+    state: dict[str, NDArray[Any]],
+    device: torch.device,
+    overwrite: bool,
 ) -> None:
-    """Scores the weights as they are stored, in half precision, and clears the patients' data."""
-    state = {key: value.half().cpu() for key, value in network.state_dict().items()}
-    network.load_state_dict(state)
-    with bar("Scoring", len(plan.validation)) as scoring:
-        cases = scoring.through(cases_in_time(plan))
-        card = score_volumes(network, plan, Cache(run.cache), cases, device)
+    """Writes the model, and clears the patients' data."""
     card = card.model_copy(update={"origin": origin_of(plan, device)})
     if card.validation:
-        say(describe_scores(card.validation, len(plan.validation)))
+        say(describe_scores(card.validation, len(plan.held_out)))
     say(describe_clean_up(card.clean_up))
-    arrays = {key: value.numpy() for key, value in state.items()}
-    save_model(run.out, card, arrays, overwrite=overwrite)
+    save_model(run.out, card, state, overwrite=overwrite or plan.overwrite)
     run.first_weights.unlink()
     shutil.rmtree(run.cache)
     say(f"The model is in {run.out}")

@@ -27,6 +27,7 @@ class Options:
     split: Path | None = None
     validation_share: float | None = None
     test_share: float | None = None
+    folds: int | None = None
 
     window: Triple | None = None
     spacing: tuple[float, float, float] | None = None
@@ -48,6 +49,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.epochs and self.minutes:
             raise Refused("Give either --epochs or --minutes, not both.")
+        if self.folds and self.validation_share:
+            raise Refused("Give either --folds or --validation-share, not both.")
         if not all(0 < side < 10_000 for side in (*(self.window or ()), *(self.spacing or ()))):
             raise Refused("Each side of --window and --spacing must be between 0 and 10,000.")
         if self.rotation and not 0 <= self.rotation <= 180:

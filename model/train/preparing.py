@@ -33,8 +33,9 @@ def plan_run(root: Path, options: Options, device: torch.device) -> tuple[Datase
             ("for validation", dataset.names("val")),
             ("kept for testing", dataset.names("test")),
         )
+        if not (dataset.folds and word == "for validation")
     )
-    say(f"Cases: {', '.join(counts)}")
+    say(f"Cases: {', '.join(counts)}" + (f"; {options.folds} folds" if dataset.folds else ""))
     learnt = {
         value for name in dataset.names("train") for value in dataset.fingerprints[name].labels
     }
@@ -79,6 +80,9 @@ def _write_lists(run: Run, dataset: Dataset) -> None:
         {"case": name, "patient": numbers[patient], "split": dataset.splits[name]}
         for name, patient in dataset.patients.items()
     ]
+    if dataset.folds:
+        for row, name in zip(split, dataset.patients, strict=True):
+            row["fold"] = dataset.folds.get(name)
     held_out = [case for case in dataset.cases if dataset.splits[case.id] == "test"]
     ids = [_test_id(case, dataset) for case in held_out]
     if len(set(ids)) < len(ids):

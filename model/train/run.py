@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -64,6 +64,18 @@ class Plan(_Stored):
     seed: int
     training: tuple[str, ...]
     validation: tuple[str, ...]
+    folds: tuple[tuple[str, ...], ...] = ()  # the training cases that each fold holds out
+
+    @property
+    def held_out(self) -> set[str]:
+        """The cases that are scored."""
+        return set(self.validation).union(*self.folds)
+
+    def of_fold(self, number: int) -> Self:
+        held_out = self.folds[number]
+        training = tuple(case for case in self.training if case not in held_out)
+        own = {"training": training, "validation": held_out, "seed": self.seed + number}
+        return self.model_copy(update=own | {"folds": ()})
 
 
 def _beside(folder: Path) -> Path:
@@ -100,6 +112,10 @@ class Run:
         return self.folder / "plan.json"
 
     @property
+    def cross_validation(self) -> Path:
+        return self.folder / "cross_validation"
+
+    @property
     def cache(self) -> Path:
         """All that is needed only until the run ends."""
         return self.folder / "cache"
@@ -120,3 +136,34 @@ class Run:
     def load_plan(self) -> Plan:
         with refusing_invalid(self.plan_file):
             return Plan.model_validate_json(self.plan_file.read_bytes())
+
+
+@dataclass(frozen=True)
+class Fold(Run):
+    """One fold of the run in `out`, whose cache and first weights it shares."""
+
+    number: int
+
+    FOLDERS: ClassVar = "fold_[0-9]*"
+    LOCKS: ClassVar = ".fold_*.lock"
+
+    @cached_property
+    def folder(self) -> Path:
+        return Run(self.out).folder / f"fold_{self.number}"
+
+    @property
+    def lock_file(self) -> Path:
+        return self.folder.with_name(f".{self.folder.name}.lock")
+
+    @property
+    def cache(self) -> Path:
+        return Run(self.out).cache
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.cache / f"checkpoint.{self.number}.pt"
+
+    @property
+    def weights(self) -> Path:
+        """Exists once the fold is trained and its held-out cases are predicted."""
+        return self.cache / f"fold.{self.number}.safetensors"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from model.cases.case import Case
-from model.cases.lists import read_parts, read_patients
+from model.cases.lists import read_folds, read_parts, read_patients
 from model.cases.match import path_of
 from model.cases.names import file_stem
 from model.cases.patients import Patient, Split
@@ -19,6 +19,7 @@ from model.train.dataset import naming
 from model.train.dataset.check import check_cases
 from model.train.dataset.description import Description, read_description
 from model.train.dataset.fingerprint import Fingerprint
+from model.train.dataset.folds import assign_folds
 from model.train.dataset.layouts import Labelled, find_labelled
 from model.train.dataset.problem import Problem, report
 from model.train.dataset.results import describe_results
@@ -39,6 +40,7 @@ class Dataset:
     patients: Mapping[str, Patient]
     splits: Mapping[str, Split]
     fingerprints: Mapping[str, Fingerprint]
+    folds: Mapping[str, int]  # empty without cross-validation
 
     def names(self, part: Split) -> tuple[str, ...]:
         return tuple(case.id for case in self.cases if self.splits[case.id] == part)
@@ -55,7 +57,7 @@ def load_dataset(root: Path, options: Options, parent: ModelFolder | None = None
     scheme = given or naming.expected_labels(task, card)
     named = naming.given_channels(description, options)
     found = find_labelled(root, description, named, [*scheme.names.values(), *scheme.left_out])
-    listed, by_file = _apply_lists(root, found, options.split)
+    listed, by_file, folds = _apply_lists(root, found, options)
     cases = [replace(case, series=case.series or options.series) for case in found.cases]
 
     seen = [case for case in cases if found.splits.get(case.id) != "test"]
@@ -80,13 +82,18 @@ def load_dataset(root: Path, options: Options, parent: ModelFolder | None = None
     patients, splits = split_dataset(
         ids, found.splits, listed, fingerprints, earlier, options, by_file
     )
+    if options.folds:
+        pooled = {name: patient for name, patient in patients.items() if splits[name] == "train"}
+        folds = assign_folds(pooled, options.folds, folds, options.seed or 0)
     return Dataset(
-        description, channels, scheme, cases, found.masks, patients, splits, fingerprints
+        description, channels, scheme, cases, found.masks, patients, splits, fingerprints, folds
     )
 
 
-def _apply_lists(root: Path, found: Labelled, split: Path | None) -> tuple[dict[str, str], bool]:
-    """Follows any split file. Returns the listed patients, and whether there was such a file."""
+def _apply_lists(
+    root: Path, found: Labelled, options: Options
+) -> tuple[dict[str, str], bool, dict[str, int]]:
+    """Follows any split file. Returns the listed patients, whether there was one, and its folds."""
     # A case may be listed by its own name or by that of one of its files.
     ids = {
         file_stem(file).casefold(): case.id
@@ -94,7 +101,7 @@ def _apply_lists(root: Path, found: Labelled, split: Path | None) -> tuple[dict[
         for file in (*case.sources, path_of(found.masks[case.id]))
     }
     ids |= {case.id.casefold(): case.id for case in found.cases}
-    patients = {}
+    patients, folds, split = {}, {}, options.split
     if (table := root / "cases.csv").exists():
         patients = read_patients(table, ids)
         if untold := len(found.cases) - len(patients):
@@ -105,7 +112,8 @@ def _apply_lists(root: Path, found: Labelled, split: Path | None) -> tuple[dict[
     if by_file and not any(one.fatal for one in found.problems):  # it would name unpaired cases
         found.splits |= read_parts(file, ids)
         patients |= read_patients(file, ids)
+        folds = read_folds(file, ids) if options.folds else {}
         if left_out := [case.id for case in found.cases if case.id not in found.splits]:
             say(f"Warning: {len(left_out)} case(s) not in {file.name} are left out: {left_out[0]}…")
         found.cases = [case for case in found.cases if case.id in found.splits]
-    return patients, by_file
+    return patients, by_file, folds

@@ -26,13 +26,14 @@ def fill_cache(
     advance: Callable[[], None],
 ) -> None:
     recipe, class_of, one_at_a_time = plan.card.recipe, _classes(dataset.scheme), Lock()
+    held_out = plan.held_out
 
     def store(case: Case) -> None:
         scan = dataset.channels.read(case, plan.card.channels[0].modality)
         reorientation, channels, spacing_mm = scan.reoriented(recipe.orientation)
         values = read_labels(dataset.masks[case.id], scan, dataset.scheme).voxels
         classes = reorientation.apply(class_of[values])
-        if case.id in plan.validation:
+        if case.id in held_out:
             cache.write_original(case.id, channels, classes, spacing_mm)
         with one_at_a_time:  # threads overlap their reading, but one volume fills a device
             prepared = prepare(channels, spacing_mm, recipe, device)

@@ -29,13 +29,20 @@ def split_dataset(
 ) -> tuple[dict[str, Patient], dict[str, Split]]:
     """Draws the parts that neither the layout nor a split file has `fixed`."""
     shares: dict[Split, float] = {
-        "val": _share(options.validation_share, "val" in fixed.values()),
+        "val": _share(options.validation_share, bool(options.folds) or "val" in fixed.values()),
         "test": _share(options.test_share, by_file or "test" in fixed.values()),
     }
     dicom = {name: one.patient for name, one in fingerprints.items() if one.patient}
     scans = {name: one.digest for name, one in fingerprints.items()}
-    patients = group_patients(ids, listed_patients, dicom, scans, strict=any(shares.values()))
+    strict = any(shares.values()) or bool(options.folds)
+    patients = group_patients(ids, listed_patients, dicom, scans, strict=strict)
     parts = split_patients(patients, fixed, shares, options.seed or 0, earlier)
+    if options.folds:
+        parts = {name: "test" if part == "test" else "train" for name, part in parts.items()}
+        if seen := [name for name in ids if earlier.get(name) == parts[name] == "train"]:
+            raise Refused(
+                f"The parent was trained on {listed(seen)}, so no fold can hold them out."
+            )
 
     for names in _repeated(scans):
         say(f"Warning: {' and '.join(names)} are the same scan, so they count as one patient.")

@@ -18,9 +18,8 @@ from model.train.evaluate.mask_pair import Values, as_carotids, comparable, read
 from model.train.evaluate.metrics import Mask
 from model.train.evaluate.pairing import pair_masks, predictions_in
 from model.train.evaluate.patients import number_patients
-from model.train.evaluate.scores import Evaluation, Score, mean_dice, score, summarise
+from model.train.evaluate.scores import FOREGROUND, Evaluation, Score, evaluation_of, score
 
-FOREGROUND = "foreground"
 MAX_LABELS = 255
 
 
@@ -89,10 +88,6 @@ def evaluate_folders(
         for case in pairs
         for name in names
     ]
-    for one in scores:
-        one.patient = numbers[one.case]
-    by_name = {name: scores[i :: len(names)] for i, name in enumerate(names)}
-    mean = mean_dice([by_name[name] for name in label_names])
     unknown = sorted(labels.keys() - named.keys()) if named else []
     notes = {
         "Not scored, having no true mask": unscored,
@@ -100,22 +95,17 @@ def evaluate_folders(
         "On two different grids, so placed by position in the patient": regridded,
         "Values that are none of the labels": list(map(str, unknown)),
     }
-    return Evaluation(
-        convention=convention,
-        rules=rules,
+    sides = (predicted_sides, true_sides)
+    return evaluation_of(
+        scores,
+        label_names,
+        numbers,
+        convention,
         synthetic=naming.synthetic,
         surface_tolerance_mm=tolerance_mm,
-        mean_dice=mean.value,
-        mean_dice_ci=None
-        if mean.ci_low is None or mean.ci_high is None
-        else (mean.ci_low, mean.ci_high),
-        summary={name: summarise(own) for name, own in by_name.items()},
         warnings=[f"{note}: {listed(items)}." for note, items in notes.items() if items]
         + naming.notes,
-        scores=scores,
-        carotid=agreement(predicted_sides, true_sides, numbers, "true masks")
-        if true_sides
-        else None,
+        carotid=agreement(*sides, numbers, "true masks") if true_sides else None,
     )
 
 

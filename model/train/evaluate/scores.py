@@ -1,8 +1,8 @@
 """evaluation.json: a score for each case and label, and each label's summary over the cases."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean, pstdev
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,8 +11,10 @@ from model import __version__
 from model.scans.volume import Volume
 from model.train.evaluate import metrics, statistics
 from model.train.evaluate.carotid.agreement import Agreement
-from model.train.evaluate.conventions import SURFACE_TOLERANCE_MM, Convention, Rules
+from model.train.evaluate.conventions import RULES, SURFACE_TOLERANCE_MM, Convention, Rules
 from model.train.evaluate.metrics import Mask
+
+FOREGROUND = "foreground"
 
 
 class Score(BaseModel):
@@ -78,7 +80,7 @@ class Evaluation(BaseModel):
     mean_dice: float | None  # over the labels' means, without regions and foreground
     mean_dice_ci: tuple[float, float] | None = None
     summary: dict[str, Summary]
-    warnings: list[str]
+    warnings: list[str] = []
     scores: list[Score]
     comparison: list[Difference] = []
     carotid: Agreement | None = None
@@ -119,6 +121,31 @@ def score(
         detected_lesions=lesions.detected,
         false_positives=lesions.false_positives,
         surface_dice=surface,
+    )
+
+
+def evaluation_of(
+    scores: list[Score],
+    labels: Sequence[str],
+    patients: Mapping[str, int],
+    convention: Convention,
+    **fields: Any,
+) -> Evaluation:
+    """Every case has a score for each name. Those of `labels` count towards the mean Dice."""
+    by_name: dict[str, list[Score]] = {}
+    for one in scores:
+        one.patient = patients[one.case]
+        by_name.setdefault(one.label, []).append(one)
+    mean = mean_dice([by_name[name] for name in labels])
+    low, high = mean.ci_low, mean.ci_high
+    return Evaluation(
+        convention=convention,
+        rules=RULES[convention],
+        mean_dice=mean.value,
+        mean_dice_ci=None if low is None or high is None else (low, high),
+        summary={name: summarise(own) for name, own in by_name.items()},
+        scores=scores,
+        **fields,
     )
 
 

@@ -1,6 +1,6 @@
 """Scores on the validation cases: quick ones on patches, final ones on whole volumes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import torch
@@ -38,10 +38,10 @@ def score_patches(
     return torch.stack(losses).nanmean().item(), (2 * both / (in_predicted + in_truth)).tolist()
 
 
-def score_volumes(
+def predict_volumes(
     network: BiSegMamba, plan: Plan, cache: Cache, cases: Iterable[str], device: torch.device
-) -> ModelCard:
-    """The finished card. Each case is predicted on its own grid, as it would be when served."""
+) -> list[str]:
+    """Into the cache, each on its own grid as it would be when served. Returns the cases."""
     recipe, scored = plan.card.recipe, []
     engine = Engine(network.eval(), recipe.window, device)
 
@@ -53,5 +53,10 @@ def score_volumes(
     for case in cases:
         within_memory(engine, partial(predict, case))
         scored.append(case)
+    return scored
+
+
+def finished_card(plan: Plan, cache: Cache, scored: Sequence[str]) -> ModelCard:
+    """With the clean-up and the scores of the cases that were predicted."""
     truths = map(cache.classes, (*plan.validation, *plan.training)[:CASES_TO_COUNT_PIECES_IN])
     return fit_clean_up(plan.card, lambda: (HeldOut(*cache.predicted(c)) for c in scored), truths)

@@ -101,6 +101,10 @@ def make_plan(
         seed=options.seed or 0,
         training=dataset.names("train"),
         validation=dataset.names("val"),
+        folds=tuple(
+            tuple(case for case, fold in dataset.folds.items() if fold == number)
+            for number in range(options.folds or 0)
+        ),
     )
 
 

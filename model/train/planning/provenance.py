@@ -40,7 +40,8 @@ def provenance(
 def _fingerprint(dataset: Dataset) -> str:
     """It does not depend on the cases' names, order or file format."""
     cases = sorted(
-        f"{part} {one.digest} {one.labels_digest} {[f'{mm:.3f}' for mm in one.spacing_mm]}"
+        f"{part} {dataset.folds.get(name)} {one.digest} {one.labels_digest}"
+        f" {[f'{mm:.3f}' for mm in one.spacing_mm]}"
         for name, one in dataset.fingerprints.items()
         if (part := dataset.splits[name]) != "test"
     )

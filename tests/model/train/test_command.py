@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 
 from model import Segmenter
 from model.folder import find_model
-from model.train import command
+from model.train import command, fitting
 from model.train.__main__ import app
 from model.train.loop import fit, time_limit
 from model.train.loop.step import Step
@@ -197,7 +197,7 @@ def test_minutes_hold_the_whole_schedule(dataset, tmp_path, monkeypatch):
         rates.append(rate)
         return take(step, images, classes, rate)
 
-    for module in (command, fit, time_limit):
+    for module in (command, fitting, fit, time_limit):
         monkeypatch.setattr(module, "monotonic", lambda: 4.0 * len(rates))
     monkeypatch.setattr(Step, "__call__", timed)
     assert train(dataset, tmp_path, *SHORT[:-4], "--minutes", 1).exit_code == 0
