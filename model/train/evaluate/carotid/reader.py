@@ -55,6 +55,8 @@ def read_reader(file: Path) -> Sides:
 
 def _by_side(row: dict[str, str], where: str) -> dict[str, dict[str, str]]:
     if "side" in row and row.keys() & _FIELDS.keys():
+        if row["side"] == "unknown_side":  # in arteries.csv, beside an empty left and right
+            return {}
         if not (side := _SIDE_WORDS.get(row["side"].casefold())):
             raise Refused(f"{where} has the side '{row['side']}', which is not left or right.")
         return {side: {field: row[field] for field in _FIELDS if field in row}}
