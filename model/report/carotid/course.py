@@ -13,6 +13,7 @@ from model.report.carotid.anatomy.bifurcation import fits_poorly, is_plain
 from model.report.carotid.anatomy.branches import name_branches
 from model.report.carotid.anatomy.candidate import SHARPEST_KINK_DEG
 from model.report.carotid.anatomy.locate import Carotids
+from model.report.carotid.anatomy.misfit import comes_from
 from model.report.carotid.centreline.line import STEP_MM, Centreline
 from model.report.carotid.centreline.vessel import Vessel, measure_vessel
 from model.report.carotid.stenosis import (
@@ -123,7 +124,12 @@ def trace_course(carotids: Carotids, side: str) -> Course:
     carotid = carotids.by_side[side]
     if not carotid.branches or carotid.doubtful:
         return course_through(carotids, side, None)
-    naming = name_branches(carotids.lumen.follower, carotid, _LEFTWARD[side], carotids.plaque_mm3)
+    follower = carotids.lumen.follower
+    naming = name_branches(follower, carotid, _LEFTWARD[side], carotids.plaque_mm3)
+    if naming and not comes_from(
+        follower, carotid.branches[naming.internal].path, carotid.trunk[::-1], carotid.calibre_mm
+    ):
+        naming = None  # the ICA runs on down past this fork, so the trunk may be a vein
     course = course_through(carotids, side, naming.internal if naming else None)
     if not (naming and naming.contested and course.external):
         return course

@@ -98,7 +98,7 @@ def misfits(follower: Follower, fork: Fork, plaque_mm3: Floats) -> dict[str, flo
         "a branch turns away, degrees": np.degrees(np.arccos(np.clip(min(cosines), -1, 1))),
         "a branch runs to the shoulder, mm": max(_sideways_mm(skeleton, path) for path in paths),
         "a branch comes from elsewhere, count": sum(
-            not _comes_from(follower, path, below, trunk_mm) for path in paths
+            not comes_from(follower, path, below, trunk_mm) for path in paths
         ),
         "a plaque lies on neither branch, mm3": _stray_mm3(skeleton, fork, plaque_mm3),
         "both branches have branches, count": min(
@@ -121,7 +121,7 @@ def _forks(follower: Follower, below: Ints) -> bool:
     )
 
 
-def _comes_from(follower: Follower, branch: Ints, below: Ints, trunk_mm: float) -> bool:
+def comes_from(follower: Follower, branch: Ints, below: Ints, trunk_mm: float) -> bool:
     """Followed back down, a true branch enters the trunk, while a vessel that crosses runs on."""
     skeleton = follower.skeleton
     start = skeleton.between(branch, 0, 2 * _RETRACED_MM)[::-1]

@@ -67,14 +67,15 @@ def test_a_stenosed_common_carotid_above_a_false_branch_is_not_graded_against_it
     assert side.stenosis_nascet_percent == pytest.approx(50, abs=3)
 
 
-def test_a_vein_that_opens_into_the_internal_is_not_the_common_carotid():
+@pytest.mark.parametrize("x", [32.9, 34], ids=["fused along it", "joined at one place"])
+def test_a_vein_that_opens_into_the_internal_is_not_the_common_carotid(x):
     lower = left_carotid()[0].part(-30, 20).narrowed(10, 2)
     upper = tube((27, 8, 19, 5), (27, 9, 40, 5), (27, 9, 100, 5))
     veins = [
-        tube((40.9, 9, -20, 7), (34.9, 9, 15, 7), (32.9, 9, 33, 7), (32.9, 9, 48, 7)),
-        tube((32.9, 9, 48, 3.2), (38.9, 4, 63, 3.2), (41.9, 0, 83, 3.2)),
-        tube((32.9, 9, 48, 4.5), (27, 9, 54, 4.5)),
-        tube((33.9, 9, 29, 6.5), (48.9, 14, 9, 6.5)),
+        tube((x + 8, 9, -20, 7), (x + 2, 9, 15, 7), (x, 9, 33, 7), (x, 9, 48, 7)),
+        tube((x, 9, 48, 3.2), (x + 6, 4, 63, 3.2), (x + 9, 0, 83, 3.2)),
+        tube((x, 9, 48, 4.5), (27, 9, 54, 4.5)),
+        tube((x + 1, 9, 29, 6.5), (x + 16, 14, 9, 6.5)),
     ]
     side = measure_carotid(*draw([lower, upper, *veins])).unknown_side
     assert "no one fork" in side.null_reasons["stenosis_nascet_percent"]
