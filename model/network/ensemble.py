@@ -5,7 +5,6 @@ from typing import TypeVar, cast
 
 from torch import Tensor, nn
 
-from model.kernels.feature_map import channels_first, channels_last
 from model.network.bisegmamba import BiSegMamba
 from model.network.config import NetworkConfig
 
@@ -28,7 +27,7 @@ class Ensemble(BiSegMamba):
         for logits in each:
             total += _probabilities(logits)
         mean = total.div_(len(self.others) + 1).clamp_(min=_LEAST_PROBABILITY)
-        return channels_first(mean.log_().to(image.dtype))
+        return mean.log_().to(image.dtype)
 
 
 def ensemble_state(members: Sequence[Mapping[str, T]]) -> dict[str, T]:
@@ -40,4 +39,4 @@ def ensemble_state(members: Sequence[Mapping[str, T]]) -> dict[str, T]:
 
 def _probabilities(logits: Tensor) -> Tensor:
     # A CPU's softmax is many times slower along a short last axis than across whole volumes.
-    return channels_last(logits.float().contiguous().softmax(1))
+    return logits.float().contiguous().softmax(1)
