@@ -8,6 +8,7 @@ from benchmarks.table import HEADER
 NAMES = (
     "network",
     "pipeline",
+    "search",
     "memory",
     "training",
     "files",

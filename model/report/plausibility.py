@@ -1,8 +1,9 @@
 """Withholds what a predicted carotid mask cannot support. A reader's own mask is not doubted."""
 
-from math import dist
+from math import dist, inf
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from model.card import ModelCard
 from model.inference.recipe import CtNormalisation
@@ -52,14 +53,14 @@ def withhold_doubtful(
 
     stretches = {name: _stretches_hu(side, scan) for name, side in report.sides.items()}
     brightest = max(max(each, default=0) for each in stretches.values())
-    again = measure_carotid(shifted, scan).sides
+    again = list(measure_carotid(shifted, scan).sides.values())
     changes: dict[str, object] = {}
     reasons, warnings = dict(report.null_reasons), list(report.warnings)
     for name, side in report.sides.items():
         if reason := _not_a_carotid(side, stretches[name] if angiogram else []):
             changes[name], reasons[name] = None, reason
         elif reason := (angiogram and _dimmed(side, stretches[name], brightest)) or _changed(
-            side, again.get(name)
+            side, _same_carotid(side, again)
         ):
             changes[name] = _without_figures(side, reason)
         if reason:
@@ -100,6 +101,15 @@ def _dimmed(side: Side, stretches_hu: list[float], brightest_hu: float) -> str |
     graded = side.stenosis_nascet_percent is not None
     dimmest_hu = min(stretches_hu) if graded else max(stretches_hu)
     return _DIM if dimmest_hu < _DIMMEST_SHARE * brightest_hu else None
+
+
+def _same_carotid(side: Side, others: list[Side]) -> Side | None:
+    """By its course, since a carotid that is left alone may lose the name of its side."""
+    ours = side.profile.position_lps_mm
+    theirs = (other for other in others if other.profile.position_lps_mm)
+    apart = [(cdist(ours, other.profile.position_lps_mm).min(), other) for other in theirs]
+    apart_mm, nearest = min(apart, key=lambda pair: pair[0], default=(inf, None))
+    return nearest if apart_mm <= _MOST_SHIFT_MM else None
 
 
 def _changed(side: Side, again: Side | None) -> str | None:
