@@ -27,6 +27,7 @@ _COURSES: dict[Course, float] = {
     "retropharyngeal": 0.09,
 }
 _LATERAL_ECA_SHARE = 0.12
+_KINKED_CCA_SHARE = 0.4
 _ECA_LABELLED_MM = 45  # beyond its origin; the rest, and its branches, are other arteries
 _ECA_BEGINS_MM = 8  # below the fork, inside the CCA
 _SMOOTHING_MM = 2.2  # keeps a bend wider than the artery
@@ -111,7 +112,19 @@ def _common(rng: Generator, origin: Floats, fork: Floats) -> list[Floats]:
     between = np.linspace(root, top, count, endpoint=False)
     between += rng.normal(0, (sway, sway, 1), (count, 3))
     between[:, 0] = np.maximum(between[:, 0], 14)  # beside the trachea
+    own = rng.spawn(1)[0]
+    if own.random() < _KINKED_CCA_SHARE and top[2] - root[2] > 25:
+        return [origin, *_kink(own, between[0]), *between[1:], top, fork]
     return [origin, *chest, *between, top, fork]
+
+
+def _kink(rng: Generator, root: Floats) -> list[Floats]:
+    """A lengthened CCA runs nearly level for a stretch, mostly forwards or to the side."""
+    turn = rng.uniform(-2.4, 0.7)
+    reach = rng.uniform(6, 14) * np.array([np.cos(turn), np.sin(turn), 0])
+    rise = rng.uniform(1, 5)
+    steps = ((-1, -rise - 8), (-0.6, -rise), (0.5, rise), (0.6, rise + 7))
+    return [root + share * reach + (0, 0, z) for share, z in steps]
 
 
 def _internal(rng: Generator, course: Course, fork: Floats, apart: Floats) -> list[Floats]:

@@ -121,7 +121,12 @@ def _jugular(d: Drawing, carotid: Carotid) -> Floats:
     radii = np.linspace(lowest, rng.uniform(2, max(4.5, 0.85 * lowest)), 10) * rng.uniform(
         0.85, 1.15, 10
     )
+    # It starts in front and ends behind, but between the two a winding ICA may swing behind it.
     bearing = np.linspace(rng.uniform(-0.9, 0.2), rng.uniform(0.3, 1.3), 8) + rng.normal(0, 0.15, 8)
+    own = rng.spawn(1)[0]
+    bearing -= own.triangular(-0.4, 0.5, 1.8) * np.array([0, 0, 0.2, 0.5, 0.9, 1, 0.9, 0.4])
+    if own.random() < 0.35:
+        radii[4:] = np.minimum(radii[4:], own.uniform(2.2, 3.4))
     away = radii[1:-1] * rng.uniform(0.6, 1) + rng.uniform(2.2, 5.5) + rng.exponential(1, 8)
     beside[:, :2] += away[:, None] * np.column_stack([side * np.cos(bearing), np.sin(bearing)])
     beside[:, 2] = heights
