@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import le
 from pathlib import Path
 from typing import Self
 
@@ -146,6 +147,8 @@ class Segmenter:
                 clean(found, card, spacing_mm, located)
                 if not card.is_carotid:
                     return found, None
+                if all(map(le, prepared.grid.shape, recipe.window)):  # no window can be shifted
+                    return found, reorientation.undo(found.labels)
                 shifted = shifted_windows(found.labels, spacing_mm, prepared.grid, recipe)
                 windows = part_of(heard, _SHIFTED_WINDOWS_START, STAGE_STARTS["measure"])
                 again = predict_labels(self.engine, prepared, recipe, windows, groups, shifted)
