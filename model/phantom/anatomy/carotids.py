@@ -30,6 +30,7 @@ _LATERAL_ECA_SHARE = 0.12
 _KINKED_CCA_SHARE = 0.4
 _ECA_LABELLED_MM = 45  # beyond its origin; the rest, and its branches, are other arteries
 _ECA_BEGINS_MM = 8  # below the fork, inside the CCA
+_TRIES_OF_A_COURSE = 40  # a head may be turned so far that some course never fits
 _SMOOTHING_MM = 2.2  # keeps a bend wider than the artery
 
 
@@ -86,7 +87,7 @@ def random_carotid(
     course = list(_COURSES)[rng.choice(len(_COURSES), p=list(_COURSES.values()))]
     origin = on_side(side, arch.left_carotid_origin if side > 0 else arch.brachiocephalic[-1])
     lateral_eca = rng.random() < _LATERAL_ECA_SHARE
-    while True:
+    for _ in range(_TRIES_OF_A_COURSE):
         fork = np.array([rng.uniform(19, 34), rng.uniform(-13, 2), fork_z + rng.normal(0, 4)])
         if course == "retropharyngeal":
             fork[:2] = rng.uniform(11, 24), rng.uniform(-8, -3)
@@ -100,6 +101,7 @@ def random_carotid(
         marks = posture.place(on_side(side, [fork, trunk[-4]]))
         if carotid := _sized(rng, side, course, inner, outer, marks, origin[3]):
             return carotid
+    return random_carotid(rng, side, fork_z, arch, posture)
 
 
 def _common(rng: Generator, origin: Floats, fork: Floats) -> list[Floats]:

@@ -98,3 +98,8 @@ def test_files_are_not_overwritten_unasked(tmp_path):
     with pytest.raises(Refused, match="already exists"):
         write_phantoms(tmp_path, 0)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_course_that_cannot_fit_a_turned_head_gives_way_to_another():
+    left, _ = Patient.random(120115).carotids
+    assert left.course != "retropharyngeal"
