@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from model.folder import WEIGHTS_FILE, ModelFolder, UnknownModel, list_models
+from model.folder import LOCATOR_DIR, WEIGHTS_FILE, ModelFolder, UnknownModel, list_models
 
 
 def named_model(name: str, models_dir: Path) -> ModelFolder:
@@ -14,5 +14,6 @@ def named_model(name: str, models_dir: Path) -> ModelFolder:
 
 def version_of(folder: ModelFolder) -> tuple[object, ...]:
     """Changes when the model is replaced, without reading its weights."""
-    weights = (folder.path / WEIGHTS_FILE).stat()
-    return (folder.path, folder.card.model_dump_json(), weights.st_ino, weights.st_mtime_ns)
+    files = [folder.path / WEIGHTS_FILE, *sorted((folder.path / LOCATOR_DIR).glob("model.*"))]
+    stamps = [(status.st_ino, status.st_mtime_ns) for status in map(Path.stat, files)]
+    return (folder.path, folder.card.model_dump_json(), *stamps)

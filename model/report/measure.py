@@ -11,6 +11,7 @@ from model import __version__
 from model.card import CAROTID_LABELS
 from model.errors import Refused
 from model.folder import ModelFolder
+from model.report.carotid.doubt import lasting_doubts, withhold
 from model.report.schema import FINE_TUNED_WARNING, SYNTHETIC_WARNING, ModelSummary, Report
 from model.scans.scan import Scan
 from model.scans.volume import Volume
@@ -42,11 +43,18 @@ def measure(mask: Volume, scan: Scan, folder: ModelFolder, shifted: Volume | Non
 
 
 def remeasure(report: Report, mask: Volume, scan: Scan) -> Report:
-    """The report for an edited mask, without the model's folder. The scan's warnings stay."""
+    """The report for an edited mask, without the model's folder.
+
+    The scan's warnings stay, and so does the doubt about a carotid that was not edited.
+    """
     stale = {EMPTY_WARNING, *(report.carotid.warnings if report.carotid else ())}
     warnings = [warning for warning in report.warnings if warning not in stale]
     again = _report(mask, mask.voxels != 0, scan, report.model, warnings)
     again.inference = report.inference
+    if report.carotid and again.carotid:
+        before = report.automatic_carotid or report.carotid
+        doubts = lasting_doubts(before, report.volumes_ml["plaque"], again.carotid)
+        again.carotid = withhold(again.carotid, doubts)
     return _with_carotid_warnings(again)
 
 

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from model.card import ModelCard
 from model.inference.recipe import CtNormalisation
+from model.report.carotid.doubt import withhold
 from model.report.carotid.measure import measure_carotid
 from model.report.carotid.schema import CarotidReport, Side
 from model.scans.points import sample
@@ -22,9 +23,6 @@ _DIMMEST_SHARE = 0.65  # of the brightest stretch of carotid; the same blood fil
 _STRETCH_MM = 20
 _RESOLVED_MM = 3  # a narrower lumen is dimmed by the scanner's blur
 
-# What still helps a reader to find and check a doubtful side.
-_KEPT = {"lumen_volume_ml", "bifurcation_lps_mm", "profile", "null_reasons"}
-
 _NOTHING = (
     "No contrast-filled carotid artery was found; the scan may be unenhanced, or may not cover "
     "the neck."
@@ -35,6 +33,7 @@ _TOO_SHORT = (
     f"The vessel found is under {_SHORTEST_MM} mm long, too short to be known as a carotid."
 )
 _WRONG_SIZE = "The vessel found is {:.1f} mm wide, unlike a carotid."
+_UNFORKED = "No carotid bifurcation was found in the scan, so this may be some other vessel."
 _DIM = "Part of the vessel found is much dimmer than the rest of the carotids, so it may be a vein."
 _UNSTABLE = "The mask is unreliable here: when the network's windows are shifted, {}."
 
@@ -54,19 +53,15 @@ def withhold_doubtful(
     stretches = {name: _stretches_hu(side, scan) for name, side in report.sides.items()}
     brightest = max(max(each, default=0) for each in stretches.values())
     again = list(measure_carotid(shifted, scan).sides.values())
-    changes: dict[str, object] = {}
-    reasons, warnings = dict(report.null_reasons), list(report.warnings)
-    for name, side in report.sides.items():
-        if reason := _not_a_carotid(side, stretches[name] if angiogram else []):
-            changes[name], reasons[name] = None, reason
-        elif reason := (angiogram and _dimmed(side, stretches[name], brightest)) or _changed(
-            side, _same_carotid(side, again)
-        ):
-            changes[name] = _without_figures(side, reason)
-        if reason:
-            which = "The" if name == "unknown_side" else f"The {name}"
-            warnings.append(f"{which} carotid gets no stenosis or plaque figure. {reason}")
-    return report.model_copy(update=changes | {"null_reasons": reasons, "warnings": warnings})
+    forked = any(side.bifurcation_lps_mm for side in report.sides.values())
+    doubts = {
+        name: _not_a_carotid(side, stretches[name] if angiogram else [])
+        or (not forked and _UNFORKED)
+        or (angiogram and _dimmed(side, stretches[name], brightest))
+        or _changed(side, _same_carotid(side, again))
+        for name, side in report.sides.items()
+    }
+    return withhold(report, {name: doubt for name, doubt in doubts.items() if doubt})
 
 
 def _stretches_hu(side: Side, scan: Volume) -> list[float]:
@@ -118,6 +113,8 @@ def _changed(side: Side, again: Side | None) -> str | None:
     forks = side.bifurcation_lps_mm, again.bifurcation_lps_mm
     if forks[0] and forks[1] and dist(forks[0], forks[1]) > _MOST_SHIFT_MM:
         return _UNSTABLE.format("the bifurcation moves")
+    if side.possible_near_occlusion and not again.possible_near_occlusion:
+        return _UNSTABLE.format("it no longer looks nearly occluded")
     if (percent := side.stenosis_nascet_percent) is None:
         return None
     if again.stenosis_nascet_percent is None:
@@ -125,9 +122,3 @@ def _changed(side: Side, again: Side | None) -> str | None:
     if abs(again.stenosis_nascet_percent - percent) > MOST_SHIFT_POINTS:
         return _UNSTABLE.format(f"the stenosis changes by over {MOST_SHIFT_POINTS} points")
     return None
-
-
-def _without_figures(side: Side, reason: str) -> Side:
-    withheld = [name for name, field in Side.model_fields.items() if field.default is None]
-    reasons = {name: reason for name in withheld if name not in _KEPT}
-    return Side(**side.model_dump(include=_KEPT) | {"null_reasons": side.null_reasons | reasons})

@@ -8,6 +8,7 @@ import numpy as np
 from model.errors import Refused
 from model.report.carotid.anatomy.locate import Carotids, locate_carotids
 from model.report.carotid.course import Course, course_through, find_narrowing, trace_course
+from model.report.carotid.doubt import doubt_about, withhold
 from model.report.carotid.measure import measure_traced
 from model.report.carotid.schema import CarotidReport, Position, Side
 from model.report.carotid.stenosis import Narrowing
@@ -53,22 +54,24 @@ def overrule(
         traced = {side: _trace(carotids, side, said[side]) for side in before}
         report = measure_traced(carotids, traced, scan)
 
-    sides, warnings = report.sides, list(report.warnings)
-    for side, earlier in before.items():
-        doubt = earlier.null_reasons.get("plaque_volume_ml")  # which nothing else withholds
-        if doubt and not {"ICA", "minimum", "reference"} & {*said[side].names}:
-            sides[side] = earlier
-            if found_as[side] == side and not said[side].occluded:
-                warnings += [w for w in automatic.warnings if side in w and w.endswith(doubt)]
+    doubts = {
+        side: doubt
+        for side, earlier in before.items()
+        if (doubt := doubt_about(earlier))
+        and not {"ICA", "minimum", "reference"} & {*said[side].names}
+    }
+    sides = withhold(report, doubts).sides
+    warnings = withhold(
+        report, {s: why for s, why in doubts.items() if not said[s].occluded}
+    ).warnings
     for side in (side for side, own in said.items() if own.occluded):
         sides[side] = _occluded(sides.get(side) or _absent(automatic.null_reasons[found_as[side]]))
     reasons = {side: why for side, why in report.null_reasons.items() if side not in sides}
     for side in (
         reasons.keys() & automatic.null_reasons.keys() if not automatic.unknown_side else ()
     ):
-        reasons[side] = why = automatic.null_reasons[side]
-        warnings += [w for w in automatic.warnings if side in w and w.endswith(why)]
-    changes = {"null_reasons": reasons, "warnings": list(dict.fromkeys(warnings))}
+        reasons[side] = automatic.null_reasons[side]
+    changes = {"null_reasons": reasons, "warnings": warnings}
     return report.model_copy(update=sides | changes)
 
 

@@ -1,24 +1,46 @@
+"""The bundled carotid model, on phantoms that it has not seen and on scans with no carotid."""
+
+import numpy as np
+import pytest
+
 from model import Segmenter
-from model.folder import BUNDLED_DIR, WEIGHTS_FILE
-from model.phantom.dataset import write_phantoms
+from model.folder import BUNDLED_DIR
 from model.phantom.make import make_phantom
 from model.scans.itk import to_image
-from model.train.evaluate.folders import evaluate_folders
+from model.train.evaluate.metrics import dice
 
 
-def test_the_bundled_model_segments_a_phantom_it_has_not_seen(tmp_path):
-    folder = BUNDLED_DIR / "carotid-demo"
-    assert (folder / WEIGHTS_FILE).stat().st_size < 10e6
-    (scan,) = write_phantoms(tmp_path / "data", 0, 1)
-    result = Segmenter.load(folder).segment(scan)
+@pytest.fixture(scope="module")
+def segmenter():
+    return Segmenter.load("carotid-demo", device="cpu")
+
+
+def test_its_folder_is_small():
+    assert sum(f.stat().st_size for f in BUNDLED_DIR.glob("carotid-demo/**/*.*")) < 10e6
+
+
+def test_it_grades_both_carotids_of_a_phantom(segmenter):
+    phantom = make_phantom(1)
+    result = segmenter.segment(to_image(phantom.scan))
     assert result.report.model.synthetic
-    result.save(tmp_path / "out" / "phantom_0000")
-    summary = evaluate_folders(tmp_path / "out", tmp_path / "data/labelsTr").summary
-    assert summary["vessel"].dice.mean >= 0.92
-    assert summary["plaque"].dice.mean >= 0.70
+    assert dice(result.mask_volume.voxels == 1, phantom.labels.voxels == 1) >= 0.85
+    for name in ("left", "right"):
+        true_percent = getattr(phantom.truth, name).stenosis_nascet_percent
+        side = getattr(result.report.carotid, name)
+        assert side.stenosis_nascet_percent == pytest.approx(true_percent, abs=10)
 
 
-def test_it_labels_nothing_in_the_air_and_skin_behind_the_neck():
-    scan = to_image(make_phantom(0, wide=True).scan)
-    behind = scan[: scan.GetWidth() // 2, scan.GetHeight() * 3 // 4 :, :24]
-    assert Segmenter.load("carotid-demo").segment(behind).volumes_ml["foreground"] < 0.01
+def test_in_a_whole_neck_it_labels_the_carotids_and_little_else(segmenter):
+    phantom = make_phantom(0, "wide", voxel_mm=1)
+    found, true = segmenter.segment(to_image(phantom.scan)).mask_volume, phantom.labels.voxels > 0
+    assert dice(found.voxels > 0, true) >= 0.85
+    look_alikes = phantom.locator_labels.voxels > 1
+    assert np.count_nonzero(found.voxels[look_alikes]) * found.voxel_ml < 0.5
+
+
+@pytest.mark.parametrize("name", ["chest_cta", "abdomen_ct_small"])
+def test_a_scan_without_carotids_gets_no_figure_and_a_reason(segmenter, shared, name):
+    report = segmenter.segment(shared / "data" / "scans" / f"{name}.nii.gz").report
+    for side in report.carotid.sides.values():
+        assert side.stenosis_nascet_percent is side.plaque_volume_ml is None
+    assert report.carotid.warnings

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from model.folder import find_model
-from model.report.measure import measure
+from model.report.measure import measure, remeasure
 from model.scans.scan import Scan
 from tests.model.report.carotid.shapes import draw, left_carotid, mirrored, moved
 
@@ -70,8 +70,39 @@ def test_a_side_that_is_dimmer_than_the_other_may_be_a_vein():
 def test_what_is_not_contrast_is_no_carotid(hu, words):
     right, left = neck(hu=hu)
     report = carotid_report([replace(each, hu=hu) for each in right] + left)
-    assert not report.sides
-    assert all(words in report.null_reasons[side] for side in ("left", "right"))
+    assert_withheld(report.left, words)
+    assert_withheld(report.right, words)
+
+
+def test_a_tube_that_forks_nowhere_may_be_any_artery():
+    (side,) = carotid_report(neck()[1][:2]).sides.values()
+    assert_withheld(side, "some other vessel")
+
+
+def test_a_near_occlusion_that_shifted_windows_undo_is_not_even_warned_of():
+    right, healthy = neck(5)
+    trunk, external = left_carotid(ica=2.4)
+    left = [trunk.sleeve(12, 24, 1), trunk.narrowed(18, 1), external]
+    assert carotid_report(right + left).left.possible_near_occlusion
+    report = carotid_report(right + left, right + healthy)
+    assert_withheld(report.left, "nearly occluded")
+    assert len(report.warnings) == 1
+
+
+def test_a_doubt_lasts_until_that_side_is_edited():
+    right, left = neck(hu=180)
+    mask, scan = draw(right + left, box=BOX)
+    predicted = measure(mask, Scan((scan,)), find_model("carotid-demo", None), mask)
+
+    def erased(label, outermost):
+        voxels = mask.voxels.copy()
+        places = np.argwhere(voxels == label)
+        voxels[*places[places[:, 2] == outermost(places[:, 2])].T] = 0
+        return remeasure(predicted, replace(mask, voxels=voxels), Scan((scan,))).carotid
+
+    assert_withheld(erased(1, min).left, "may be a vein")
+    for label in (1, 2):
+        assert erased(label, max).left.plaque_volume_ml > 0.1
 
 
 def test_a_readers_own_mask_is_not_doubted():

@@ -3,11 +3,11 @@
 import pytest
 
 from model.errors import Refused
+from model.report.carotid.doubt import withhold
 from model.report.carotid.measure import measure_carotid
 from model.report.carotid.overrule import overrule
 from model.report.carotid.schema import Side
 from model.report.correction import SideOverrides
-from model.report.plausibility import _without_figures
 from tests.model.report.carotid.shapes import draw, left_carotid, mirrored
 
 TRUNK, EXTERNAL = left_carotid()
@@ -70,11 +70,9 @@ def test_an_occlusion_keeps_only_what_holds_whichever_branch_was_followed(pair):
 
 
 def test_a_doubted_side_gets_figures_only_once_a_reader_has_marked_it(pair):
-    warning = "The right carotid gets no figure. It may be a vein."
-    changes = {"right": _without_figures(pair[0].right, "It may be a vein."), "warnings": [warning]}
-    doubted = (pair[0].model_copy(update=changes), *pair[1:])
+    doubted = (withhold(pair[0], {"right": "It may be a vein."}), *pair[1:])
     other = overruled(doubted, left={"reference_distance_mm": 55})
-    assert (other.right, other.warnings) == (changes["right"], [warning])
+    assert (other.right, other.warnings) == (doubted[0].right, doubted[0].warnings)
     marked = overruled(doubted, right={"reference_distance_mm": 55})
     assert (marked.right.stenosis_grade, marked.warnings) == ("none", [])
 
