@@ -58,6 +58,9 @@ def main(
     rate: Annotated[float | None, flag(RECIPE, "The highest learning rate.", min=1e-9)] = None,
     precision: Annotated[Precision | None, flag(RECIPE, "Default: mixed.")] = None,
     deep_supervision: Annotated[bool | None, flag(RECIPE, "Train two coarse outputs too.")] = None,
+    border_weight: Annotated[
+        float | None, flag(RECIPE, "Adds a loss where labels meet.", min=0)
+    ] = None,
     augmentation: Annotated[float | None, flag(RECIPE, "0 is none, 1 the authors'.", min=0)] = None,
     rotation: Annotated[float | None, flag(RECIPE, "Degrees each way.")] = None,
     scale: Annotated[tuple[float, float] | None, flag(RECIPE, "Factors: LOW HIGH.")] = None,

@@ -36,6 +36,7 @@ class Options:
     rate: float | None = None
     precision: Precision | None = None
     deep_supervision: bool | None = None
+    border_weight: float | None = None
     augmentation: float | None = None
     rotation: float | None = None
     scale: tuple[float, float] | None = None

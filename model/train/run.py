@@ -34,6 +34,7 @@ class Objective(_Stored):
     batch_dice: bool = False  # pool Dice over the batch, as most patches lack some class
     deep_supervision: bool = False
     plaque_class: int | None = None  # the class that is penalised in patches without it
+    border_weight: float = 0
 
 
 class Optimisation(_Stored):

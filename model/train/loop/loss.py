@@ -13,6 +13,8 @@ from model.train.run import IGNORED, Objective
 
 SMOOTH = 1e-5
 PLAQUE_WEIGHT = 0.05
+BORDER_VOXELS = 2
+BORDER_LEAST = 500  # voxels; a smaller zone, such as one that the patch cuts, counts for less
 SUPERVISION_WEIGHTS = (1, 0.3, 0.1)  # finest output first
 
 
@@ -22,7 +24,38 @@ def total_loss(outputs: Sequence[Tensor], target: Tensor, objective: Objective) 
         weight * patch_loss(logits, shrink_target(target, logits.shape[2:]), objective)
         for weight, logits in zip(weights, outputs, strict=True)
     ]
-    return torch.stack(losses).sum() / sum(weights)
+    loss = torch.stack(losses).sum() / sum(weights)
+    if objective.border_weight:
+        loss += objective.border_weight * border_loss(outputs[0], target)
+    return loss
+
+
+def border_loss(logits: Tensor, target: Tensor) -> Tensor:
+    """Mean cross-entropy in and around the labels, plus that where two of them meet.
+
+    A narrowed lumen has too few voxels to count in Dice, and a network learns to call it plaque.
+    """
+    log_p = logits.to(torch.float32, memory_format=torch.contiguous_format).flatten(2)
+    truth, labelled = one_hot(target, logits.shape[1])
+    errors = -(log_p.log_softmax(1) * truth).sum(1)
+    near = dilated(truth[:, 1:].unflatten(2, target.shape[1:])).flatten(2).sum(1)
+    around, between = ((near >= labels) & labelled[:, 0] for labels in (1, 2))
+    means = [
+        (errors * zone).sum() / zone.sum().clamp(min=BORDER_LEAST) for zone in (around, between)
+    ]
+    return torch.stack(means).sum()
+
+
+def dilated(masks: Tensor) -> Tensor:
+    """Grown by `BORDER_VOXELS` along each of the last three axes."""
+    for axis in (-3, -2, -1):
+        length = masks.shape[axis] - 1
+        for _ in range(BORDER_VOXELS):
+            grown = masks.clone()
+            grown.narrow(axis, 1, length).logical_or_(masks.narrow(axis, 0, length))
+            grown.narrow(axis, 0, length).logical_or_(masks.narrow(axis, 1, length))
+            masks = grown
+    return masks
 
 
 def patch_loss(logits: Tensor, target: Tensor, objective: Objective) -> Tensor:

@@ -89,6 +89,7 @@ def make_plan(
             batch_dice=large and window != WINDOWS["acdc"],  # which always holds the whole heart
             deep_supervision=network.auxiliary_heads,
             plaque_class=names.index("plaque") + 1 if has_plaque else None,
+            border_weight=options.border_weight or 0,
         ),
         augmentation=Augmentation(
             strength=_either(options.augmentation, 1),

@@ -37,3 +37,25 @@ def test_ignored_voxels_count_as_if_they_were_not_there():
     expected = patch_loss(logits[:, :, :4], target[:, :4], Objective())
     target[:, 4:] = IGNORED
     torch.testing.assert_close(patch_loss(logits, target, Objective()), expected)
+
+
+def test_a_lost_narrow_lumen_costs_much_only_with_the_border_loss():
+    target = torch.zeros((1, 24, 32, 32), dtype=torch.uint8)
+    target[:, :, 10:20, 10:20] = 1
+    target[:, 10:14, 10:20, 10:20] = 2
+    lost = target.clone()
+    target[:, 10:14, 14:17, 14:17] = 1
+    target[:, :2] = IGNORED
+
+    def cost(weight):
+        right, wrong = (
+            total_loss([10.0 * torch.eye(3)[p.long()].movedim(-1, 1)], target, objective)
+            for p in (target.clamp(max=2), lost)
+            for objective in [Objective(border_weight=weight)]
+        )
+        return float(wrong - right)
+
+    # 36 voxels are wrong by 10 each, among 22 × 14 × 14 around the labels, and 8 × 14 × 14
+    # where they meet.
+    assert cost(1) - cost(0) == pytest.approx(360 / (22 * 14 * 14) + 360 / (8 * 14 * 14), rel=1e-3)
+    assert cost(1) > 5 * cost(0)
