@@ -10,7 +10,7 @@ from model.inference.recipe import CtNormalisation
 from model.report.carotid.doubt import withhold
 from model.report.carotid.measure import measure_carotid
 from model.report.carotid.schema import CarotidReport, Side
-from model.scans.points import sample
+from model.scans.points import sample, unit
 from model.scans.volume import Volume
 
 LEAST_ARTERIAL_HU = 130  # unenhanced blood has about 45, and a poor angiogram 150
@@ -22,6 +22,9 @@ _CALIBRE_MM = (3, 12)  # adults' common carotids measure 6.8 ± 0.8 mm
 _DIMMEST_SHARE = 0.65  # of the brightest stretch of carotid; the same blood fills them all
 _STRETCH_MM = 20
 _RESOLVED_MM = 3  # a narrower lumen is dimmed by the scanner's blur
+_EDGE_CHECKED_FROM_PERCENT = 50  # from which a stenosis may be operated on
+_BEYOND_EDGE_MM = 0.5
+_CONTRAST_SHARES = (0.8, 1.15)  # of the lumen's attenuation
 
 _NOTHING = (
     "No contrast-filled carotid artery was found; the scan may be unenhanced, or may not cover "
@@ -35,6 +38,7 @@ _TOO_SHORT = (
 _WRONG_SIZE = "The vessel found is {:.1f} mm wide, unlike a carotid."
 _UNFORKED = "No carotid bifurcation was found in the scan, so this may be some other vessel."
 _DIM = "Part of the vessel found is much dimmer than the rest of the carotids, so it may be a vein."
+_TOO_NARROW = "The scan seems to show contrast beyond the mask's narrowest lumen."
 _UNSTABLE = "The mask is unreliable here: when the network's windows are shifted, {}."
 
 
@@ -58,6 +62,7 @@ def withhold_doubtful(
         name: _not_a_carotid(side, stretches[name] if angiogram else [])
         or (not forked and _UNFORKED)
         or (angiogram and _dimmed(side, stretches[name], brightest))
+        or (angiogram and _ends_in_contrast(side, stretches[name], scan))
         or _changed(side, _same_carotid(side, again))
         for name, side in report.sides.items()
     }
@@ -96,6 +101,17 @@ def _dimmed(side: Side, stretches_hu: list[float], brightest_hu: float) -> str |
     graded = side.stenosis_nascet_percent is not None
     dimmest_hu = min(stretches_hu) if graded else max(stretches_hu)
     return _DIM if dimmest_hu < _DIMMEST_SHARE * brightest_hu else None
+
+
+def _ends_in_contrast(side: Side, stretches_hu: list[float], scan: Volume) -> str | None:
+    """At a lumen's true edge the attenuation falls to about half, or rises into calcium."""
+    if (side.stenosis_nascet_percent or 0) < _EDGE_CHECKED_FROM_PERCENT:
+        return None
+    ends = np.array(side.min_lumen_calipers_lps_mm)
+    beyond = ends + _BEYOND_EDGE_MM * np.outer((-1, 1), unit(ends[1] - ends[0]))
+    shares = sample(scan, beyond) / np.median(stretches_hu)
+    low, high = _CONTRAST_SHARES
+    return _TOO_NARROW if ((shares > low) & (shares < high)).any() else None
 
 
 def _same_carotid(side: Side, others: list[Side]) -> Side | None:

@@ -74,6 +74,13 @@ def test_what_is_not_contrast_is_no_carotid(hu, words):
     assert_withheld(report.right, words)
 
 
+def test_a_stenosis_that_the_scan_does_not_show_is_withheld():
+    right, left = neck(1.5)
+    mask, scan = draw(right + left, box=BOX)[0], draw(right + neck(4.5)[1], box=BOX)[1]
+    report = measure(mask, Scan((scan,)), find_model("carotid-demo", None), mask).carotid
+    assert_withheld(report.left, "contrast beyond")
+
+
 def test_a_tube_that_forks_nowhere_may_be_any_artery():
     (side,) = carotid_report(neck()[1][:2]).sides.values()
     assert_withheld(side, "some other vessel")
