@@ -25,6 +25,7 @@ _LEAST_SCAN_MM = 50  # a scan with a shorter side shows too little to tell vesse
 _SHORTEST_CAROTID_MM, _SHORTEST_OTHER_MM = 12, 25  # a shorter piece is a slip
 _APART_MM = 28  # farther than the two branches of one carotid lie from each other
 _LEVEL_MM = 5
+_WHOLE_NECK_MM = 150  # a scan this wide would show the locator any carotid that it holds
 
 
 class Locator:
@@ -55,12 +56,14 @@ class Locator:
         others = range(CAROTID + 1, self.card.network.classes)
         others_mm = [long_pieces(classes == other, _SHORTEST_OTHER_MM) for other in others]
         every_other_mm = np.concatenate([np.empty((0, 3)), *others_mm])
-        return Located(carotids_mm, every_other_mm, _shows_both_sides(carotids_mm))
+        wide = bool(np.multiply(classes.shape, coarse_mm)[1:].min() >= _WHOLE_NECK_MM)
+        has_none = wide and not len(long_pieces(classes == CAROTID, ARTERY_LENGTH_MM))
+        return Located(carotids_mm, every_other_mm, has_none or _shows_both_sides(carotids_mm))
 
     @staticmethod
     def guide(located: Located | None, grid: Grid, spacing_zyx_mm: Sequence[float]) -> Guide | None:
         """Has the search follow what the clean-up would keep. None if it must look everywhere."""
-        if not (located and located.both_sides):
+        if not (located and located.complete):
             return None
 
         def follows(voxels: NDArray[np.intp]) -> Flags:

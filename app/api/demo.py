@@ -6,7 +6,7 @@ from pathlib import Path
 
 from worker.jobs.store import JobStore
 
-SAMPLE_SEED = 900_001  # not among those that the model was trained on
+SAMPLE_SEED = 909_808  # a clear scan with both sides graded, on which the model was not trained
 
 
 def sample_path(store: JobStore) -> Path:

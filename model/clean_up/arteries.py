@@ -47,7 +47,7 @@ def islands(
         and (length := length_mm(points[number])) >= _SHORTEST_PIECE_MM
     }
     kept = {number for number in lengths_mm if located and _is_located(points[number], located)}
-    if not (located and located.both_sides):
+    if not (located and located.complete):
         kept |= {n for n, mm in lengths_mm.items() if mm >= min(ARTERY_LENGTH_MM, scan_mm / 2)}
     slender = {n for n, mm in lengths_mm.items() if np.pi / 4 * mm**3 / _SLENDER**2 > lumen_mm3[n]}
 

@@ -19,7 +19,7 @@ class Located:
 
     carotids_mm: Points
     others_mm: Points
-    both_sides: bool  # or else a carotid may lie where the locator saw none
+    complete: bool  # or else a carotid may lie where the locator saw none
 
     @cached_property
     def _trees(self) -> tuple[KDTree, KDTree]:

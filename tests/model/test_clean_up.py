@@ -54,7 +54,7 @@ def test_a_locator_tells_veins_from_the_artery_even_where_they_touch():
     card = tiny_card(clean_up=CleanUp(arteries=True))
     np.testing.assert_array_equal(cleaned(mask, card), mask)
     coarse = (2.0 * np.argwhere(each[:70:2, ::2, ::2] == 1) for each in (neck(), vein))
-    kept = cleaned(mask, card, Located(*coarse, both_sides=True))
+    kept = cleaned(mask, card, Located(*coarse, complete=True))
     np.testing.assert_array_equal(kept[neck() > 0], neck()[neck() > 0])
     assert not kept[..., 50:].any()
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from app.api.demo import SAMPLE_SEED
 from model import Segmenter
 from model.folder import BUNDLED_DIR
 from model.phantom.make import make_phantom
@@ -19,8 +20,8 @@ def test_its_folder_is_small():
     assert sum(f.stat().st_size for f in BUNDLED_DIR.glob("carotid-demo/**/*.*")) < 10e6
 
 
-def test_it_grades_both_carotids_of_a_phantom(segmenter):
-    phantom = make_phantom(1)
+def test_it_grades_both_carotids_of_the_demos_sample(segmenter):
+    phantom = make_phantom(SAMPLE_SEED)
     result = segmenter.segment(to_image(phantom.scan))
     assert result.report.model.synthetic
     assert dice(result.mask_volume.voxels == 1, phantom.labels.voxels == 1) >= 0.85
@@ -38,7 +39,7 @@ def test_in_a_whole_neck_it_labels_the_carotids_and_little_else(segmenter):
     assert np.count_nonzero(found.voxels[look_alikes]) * found.voxel_ml < 0.5
 
 
-@pytest.mark.parametrize("name", ["chest_cta", "abdomen_ct_small"])
+@pytest.mark.parametrize("name", ["abdomen_ct_small", "head_neck_ct"])
 def test_a_scan_without_carotids_gets_no_figure_and_a_reason(segmenter, shared, name):
     report = segmenter.segment(shared / "data" / "scans" / f"{name}.nii.gz").report
     for side in report.carotid.sides.values():
