@@ -57,7 +57,7 @@ def _parts(
     u += walls.lumen_shift_mm[at]
     narrow, wide = (half[at].clip(min=1e-6) for half in (walls.narrow_mm, walls.wide_mm))
     from_lumen_mm = np.hypot(u, v) * (1 - 1 / np.hypot(u / narrow, v / wide).clip(min=1e-6))
-    lumen = from_lumen_mm < 0
+    lumen = (from_lumen_mm < 0) & (walls.narrow_mm[at] > 0)
     labelled = (at >= artery.labelled.start) & (at < artery.labelled.stop)
     yield Tissue.WALL, index[depth_mm > -disease.wall_mm]
     yield Tissue.OTHER_LUMEN, index[lumen]

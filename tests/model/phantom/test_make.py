@@ -58,7 +58,6 @@ def test_the_drawn_lumen_has_the_stated_size_where_it_is_narrowest(seed):
     carotid, disease = next(iter(Patient.random(seed).carotids.items()))
     walls, curve = disease.trunk, carotid.trunk.curve
     at = int(walls.narrow_mm.round(6).argmin())
-    at += 5 * (disease.condition == "occlusion")  # half a millimetre beyond the stump's tip
     centre = walls.lumen_centre(carotid.trunk, at)
     grid = Grid(*(middle + np.arange(-5, 5, 0.1) for middle in centre))
     lumen = carotid_tissues(carotid, disease, grid) >= Tissue.OTHER_LUMEN
