@@ -120,9 +120,10 @@ def test_the_sample_runs_in_one_click_and_every_control_works(page, demo):
     page.get_by_label("Opacity").fill("1")
     filled = area(VESSEL)
     assert filled > 2 * outline > 0
+    plaque = area(PLAQUE)
     page.get_by_label("Zoom").fill("4")
     vessel = coloured(pixels(canvas), VESSEL)
-    assert vessel.sum() > 4 * filled
+    assert area(PLAQUE) > 4 * plaque  # it lies at the crosshair, so it stays in view
     canvas.click(position={"x": 20, "y": 60})
     expect(page.get_by_label("Crosshair", exact=True)).not_to_contain_text("Vessel")
     row, column = ndimage.maximum_position(ndimage.distance_transform_edt(vessel))
